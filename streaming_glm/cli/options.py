@@ -38,6 +38,12 @@ def add_input_options(parser: ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="CHAR", help="'.' or ',' (default: likewise)")
     add("--encoding", help="of text files, such as cp1252 or utf-16 (default: utf-8)")
     add("--header-line", type=int, metavar="N", help="the line of column names, from 1")
+    add(
+        "--na",
+        nargs="*",
+        metavar="TEXT",
+        help="what means missing (default: NA, NULL and the like)",
+    )
     add("--libsvm-width", type=int, metavar="N", help="features (default: the largest index)")
 
 

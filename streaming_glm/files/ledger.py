@@ -1,0 +1,81 @@
+"""The record of the files that a model has learned, so that none is learned twice.
+
+It is `provenance["files"]`, and maps a location to [size, modified (ms), fingerprint].
+"""
+
+import hashlib
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from streaming_glm.errors import DataError
+from streaming_glm.files.listing import File
+
+log = logging.getLogger(__name__)
+
+KEY = "files"
+# A fingerprint covers a file up to this size whole, and 64 evenly spaced stretches of a larger
+# one, so that no rank has to read more than its share. Stored models rely on these numbers.
+_WHOLE, _STRETCHES, _STRETCH = 16 << 20, 64, 1 << 16
+
+
+def entries(files: Sequence[File]) -> dict[str, list[Any]]:
+    """What to record. An empty file is left out: it may be about to be written."""
+    return {f.location: [f.size, f.modified, _fingerprint(f)] for f in files if f.size}
+
+
+def recorded(provenance: Mapping[str, Any], learned: Mapping[str, list[Any]]) -> dict[str, Any]:
+    return {**provenance, KEY: {**provenance.get(KEY, {}), **learned}}
+
+
+def unlearned(provenance: Mapping[str, Any], files: Sequence[File]) -> list[File]:
+    """The files that are new to the model. Refuses one that changed after it was learned."""
+    ledger = provenance.get(KEY, {})
+    listed = {file.location for file in files}
+    elsewhere: dict[int, list[str]] = {}
+    for location in ledger.keys() - listed:
+        elsewhere.setdefault(ledger[location][0], []).append(location)
+    new = []
+    for file in files:
+        if file.location in ledger:
+            _check_unchanged(file, *ledger[file.location])
+        elif former := _former_location(file, elsewhere.get(file.size, []), ledger):
+            log.warning("Skipped %s: it was learned as %s.", file.location, former)
+        elif file.size:
+            new.append(file)
+    return new
+
+
+def _check_unchanged(file: File, size: int, modified: int, fingerprint: str) -> None:
+    if (file.size, file.modified) == (size, modified):
+        return
+    if file.size != size or _fingerprint(file) != fingerprint:
+        raise DataError(
+            f"{file.location} has changed since the model learned it, and its old rows cannot be "
+            "unlearned. Restore it and put new rows in a new file, or fit anew."
+        )
+    if size > _WHOLE:
+        log.warning("Skipped %s: its date is new, but not its size or samples.", file.location)
+
+
+def _former_location(file: File, candidates: list[str], ledger: Mapping[str, Any]) -> str | None:
+    """Where the same bytes were learned, if the file was renamed or its folder copied."""
+    fingerprint = _fingerprint(file) if candidates else None
+    for location in sorted(candidates):
+        same_name = os.path.basename(location) == os.path.basename(file.location)
+        if ledger[location][2] == fingerprint and (same_name or not os.path.exists(location)):
+            return location
+    return None
+
+
+def _fingerprint(file: File) -> str:
+    digest = hashlib.sha256("".join(f"{k}={v}/" for k, v in file.partitions).encode())
+    with file.filesystem.open_input_file(file.path) as source:
+        if file.size <= _WHOLE:
+            digest.update(source.read(file.size))
+        else:
+            for step in range(_STRETCHES):
+                offset = step * (file.size - _STRETCH) // (_STRETCHES - 1)
+                digest.update(source.read_at(_STRETCH, offset))
+    return digest.hexdigest()[:32]

@@ -1,0 +1,78 @@
+"""Parquet, read page by page, so that memory does not depend on the size of a row group."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from streaming_glm.files.listing import File, Part
+from streaming_glm.files.names import tidy
+
+BATCH_VALUES = 1 << 20
+
+
+class ParquetReader:
+    def __init__(self, file: File, names: Sequence[str]) -> None:
+        self.file = file
+        with file.filesystem.open_input_file(file.path) as source:
+            parquet = pq.ParquetFile(source)
+            self._metadata, self._schema = parquet.metadata, parquet.schema_arrow
+        self.columns = list(map(tidy, self._schema.names))
+        self.has_rows = self._metadata.num_rows > 0
+
+    def is_filler(self, position: int) -> bool:
+        return self.columns[position] in (self._schema.pandas_metadata or {}).get(
+            "index_columns", []
+        )
+
+    def kind(self, position: int) -> pa.DataType:
+        kind = self._schema.field(position).type
+        return pa.float64() if pa.types.is_null(kind) else kind
+
+    def read(
+        self, part: Part, fields: Mapping[int, pa.Field], every_row: bool
+    ) -> Iterator[list[pa.Array]]:
+        names = [self._schema.field(position).name for position in fields]
+        # Reading text as a dictionary spares hashing each cell, but may cut batches elsewhere.
+        texts = [n for n in names if not every_row and self._schema.field(n).type in _TEXT]
+        for batch in self._batches(part, names, texts):
+            yield [batch.column(name) for name in names]
+
+    def originals(self) -> Iterator[pa.RecordBatch]:
+        return self._batches(Part(self.file), None, [])
+
+    def _batches(
+        self, part: Part, names: list[str] | None, texts: list[str]
+    ) -> Iterator[pa.RecordBatch]:
+        metadata = self._metadata
+        start, stop = (round(share * metadata.num_rows) for share in (part.start, part.stop))
+        with self.file.filesystem.open_input_file(self.file.path) as source:
+            parquet = pq.ParquetFile(
+                source,
+                metadata=metadata,
+                read_dictionary=texts,
+                buffer_size=1 << 16,
+                pre_buffer=False,
+            )
+            end = 0
+            for index in range(metadata.num_row_groups):
+                group = metadata.row_group(index)
+                row, end = end, end + group.num_rows
+                if max(row, start) >= min(end, stop):
+                    continue
+                for batch in parquet.iter_batches(_batch_rows(group), [index], names):
+                    if row + len(batch) > start:
+                        first = max(start - row, 0)
+                        yield batch.slice(first, stop - row - first)
+                    row += len(batch)
+                    if row >= stop:
+                        return
+
+
+_TEXT = (pa.string(), pa.large_string())
+
+
+def _batch_rows(group: pq.RowGroupMetaData) -> int:
+    # Values and not columns are counted, because one column may hold a long vector.
+    values = sum(group.column(index).num_values for index in range(group.num_columns))
+    return max(16, min(1 << 17, BATCH_VALUES * group.num_rows // max(values, 1)))
