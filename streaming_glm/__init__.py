@@ -1,5 +1,6 @@
 """Generalized linear models that learn from a stream."""
 
+import logging
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,8 @@ if TYPE_CHECKING:
     from streaming_glm.settings import GradientDescent
 
 __all__ = ["Categorical", "GradientDescent", "Hashed", "StreamingGLM"]
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 _HOMES = {
     "Categorical": "design.columns",

@@ -1,0 +1,7 @@
+"""Type names for NumPy arrays."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]

@@ -1,0 +1,190 @@
+"""Reads an Arrow record batch as a block. A null becomes NaN, for screening to find."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streaming_glm.arrays import Array
+from streaming_glm.design.block import NULL, Block, Coded, Fault
+from streaming_glm.design.columns import Columns, Feature, is_text
+from streaming_glm.design.hashing import buckets
+from streaming_glm.design.vectors import matrix_of
+from streaming_glm.errors import DataError
+
+# An engine may send all scalar numeric features, in order, as one array column of this name.
+PACKED = "<numbers>"
+
+NUMBER_PATTERN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)$"
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+def blocks_of(batches: Iterable[pa.RecordBatch], columns: Columns) -> Iterator[Block]:
+    for batch in batches:
+        if len(batch):
+            block = block_of(batch, columns)
+            yield block
+            if all(feature.width for feature in block.columns.numeric):
+                columns = block.columns
+
+
+def block_of(batch: pa.RecordBatch, columns: Columns) -> Block:
+    return _Reader(batch, columns).block()
+
+
+class _Reader:
+    def __init__(self, batch: pa.RecordBatch, columns: Columns) -> None:
+        self.batch, self.columns = batch, columns
+        self.faults: list[Fault] = []
+        names = batch.schema.names
+        self.packed: Array | None = None
+        if PACKED in names:
+            whole = Feature(PACKED, "vector", len(columns.numbers))
+            self.packed = matrix_of(batch.column(PACKED), whole)[0]
+            names = names + [name for name in columns.numbers if name not in names]
+        columns.require(names)
+
+    def block(self) -> Block:
+        columns = self.columns
+        numbers, widths = self._numbers()
+        if any(feature.width is None for feature in columns.features):
+            sized = (replace(f, width=widths.get(f.name, f.width)) for f in columns.features)
+            columns = replace(columns, features=tuple(sized))
+        categories = tuple(self._coded(feature.name) for feature in columns.categorical)
+        label = self._role(columns.label) if columns.classes is None else self._class_positions()
+        weight, offset = self._role(columns.weight), self._role(columns.offset)
+        time = None if columns.time is None else self._seconds(columns.time)
+        faults = tuple(fault for fault in self.faults if fault.rows.any())
+        return Block(columns, numbers, categories, label, weight, offset, time, faults)
+
+    def _numbers(self) -> tuple[Any, dict[str, int]]:
+        """The numeric features side by side, and the width of each vector among them."""
+        features = self.columns.numeric
+        if self.packed is not None and len(features) == self.packed.shape[1]:
+            return self.packed, {}
+        packed = iter(() if self.packed is None else self.packed.T)
+        parts, widths = [], {}
+        for feature in features:
+            if feature.kind == "number":
+                values = self._floats(feature.name) if self.packed is None else next(packed)
+                parts.append(values[:, None])
+            elif feature.kind == "hashed":
+                parts.append(self._hashed(feature))
+            else:
+                matrix, faults = matrix_of(self.batch.column(feature.name), feature)
+                self.faults += faults
+                widths[feature.name] = matrix.shape[1]
+                parts.append(matrix)
+        return _side_by_side(parts, len(self.batch)), widths
+
+    def _role(self, name: str | None) -> Array | None:
+        return None if name is None else self._floats(name)
+
+    def _column(self, name: str) -> pa.Array:
+        column = self.batch.column(name)
+        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+    def _floats(self, name: str) -> Array:
+        column = self._column(name)
+        kind = column.type
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+            return column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+        if pa.types.is_date(kind):
+            column = column.cast(pa.timestamp("s"))
+        if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
+            ticks = column.view(pa.int64()).to_numpy(zero_copy_only=False)
+            return ticks / PER_SECOND[column.type.unit]
+        if is_text(kind):
+            column = self._numerals(name, column.cast(pa.string()))
+        try:
+            return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowException:
+            raise DataError(f"Column {name!r} must hold numbers, not {kind}.") from None
+
+    def _numerals(self, name: str, text: pa.Array) -> pa.Array:
+        """The text with null wherever it does not spell a number."""
+        import pyarrow.compute as pc
+
+        text = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+        for word, numeral in (("true", "1"), ("false", "0"), ("", "nan")):
+            text = pc.if_else(pc.equal(text, word), numeral, text)
+        readable = pc.match_substring_regex(text, NUMBER_PATTERN).fill_null(True)
+        self.faults.append(Fault(name, "not a number", ~readable.to_numpy(zero_copy_only=False)))
+        return pc.if_else(readable, text, pa.scalar(None, pa.string()))
+
+    def _seconds(self, name: str) -> Array:
+        column = self._column(name)
+        if not is_text(column.type):
+            return self._floats(name)
+        codes, texts = self._coded(name)
+        seconds = np.array([*map(_iso_seconds, texts), np.nan])[codes]
+        self.faults.append(Fault(name, "not an ISO time", np.isnan(seconds) & (codes >= 0)))
+        return seconds
+
+    def _coded(self, name: str) -> Coded:
+        column = self.batch.column(name)
+        try:
+            encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+            levels = _as_text(encoded.dictionary)
+        except pa.ArrowException:
+            raise DataError(f"Column {name!r} of type {column.type} has no levels.") from None
+        codes = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        if None in levels:
+            known = np.array([level is not None for level in levels] + [False])
+            codes = np.where(known[codes], codes, -1)
+        self.faults.append(Fault(name, NULL, codes < 0))
+        return Coded(codes, [level or "" for level in levels])
+
+    def _hashed(self, feature: Feature) -> Any:
+        from scipy.sparse import csr_matrix
+
+        codes, levels = self._coded(feature.name)
+        positions = np.append(buckets(levels, feature.width or 1), np.int32(0))[codes]
+        entries = (np.ones(len(codes)), positions, np.arange(len(codes) + 1))
+        return csr_matrix(entries, shape=(len(codes), feature.width))
+
+    def _class_positions(self) -> Array | None:
+        name = self.columns.label
+        if name is None:
+            return None
+        codes, levels = self._coded(name)
+        classes = {
+            text: place for place, text in enumerate(_as_text(pa.array(self.columns.classes)))
+        }
+        places = np.array([classes.get(level, np.nan) for level in levels] + [np.nan])[codes]
+        self.faults.append(Fault(name, "not among the classes", np.isnan(places) & (codes >= 0)))
+        return places
+
+
+def _as_text(values: pa.Array) -> list[str | None]:
+    """Arrow spells 3 and 3.0 alike, so a column's levels survive a change of its type."""
+    if not pa.types.is_floating(values.type):
+        return values.cast(pa.string()).to_pylist()
+    spelled = zip(values.to_pylist(), values.cast(pa.string()).to_pylist(), strict=True)
+    return [
+        None if value is None or value != value else str(int(value)) if value % 1 == 0 else text
+        for value, text in spelled
+    ]
+
+
+def _iso_seconds(text: str) -> float:
+    from datetime import UTC, datetime
+
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _side_by_side(parts: list[Any], rows: int) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if all(isinstance(part, np.ndarray) for part in parts):
+        # Joined as rows of the transpose, each column is one contiguous copy.
+        return np.concatenate([np.empty((0, rows)), *(part.T for part in parts)]).T
+    from scipy.sparse import csr_matrix, hstack
+
+    return hstack([csr_matrix(part) for part in parts], format="csr")

@@ -1,0 +1,55 @@
+"""A run of rows as NumPy arrays: what every kind of input becomes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from streaming_glm.arrays import Array
+from streaming_glm.design.columns import Columns
+
+NULL = "null or NaN"
+
+
+class Coded(NamedTuple):
+    """A categorical column: each row's position in `levels`, or −1 for a null."""
+
+    codes: Array
+    levels: list[str]
+
+
+class Fault(NamedTuple):
+    column: str
+    reason: str
+    rows: Array  # a mask
+
+
+@dataclass
+class Block:
+    columns: Columns  # with every width known
+    numbers: Any  # rows × numbers: a NumPy array, or a SciPy CSR matrix
+    categories: tuple[Coded, ...] = ()
+    label: Array | None = None
+    weight: Array | None = None
+    offset: Array | None = None
+    time: Array | None = None  # seconds
+    faults: tuple[Fault, ...] = ()  # those that only decoding can see, such as unreadable text
+
+    def __len__(self) -> int:
+        return self.numbers.shape[0]
+
+    def __getitem__(self, rows: slice | Array) -> Block:
+        roles = (self.label, self.weight, self.offset, self.time)
+        label, weight, offset, time = (None if role is None else role[rows] for role in roles)
+        categories = tuple(Coded(codes[rows], levels) for codes, levels in self.categories)
+        faults = tuple(fault._replace(rows=fault.rows[rows]) for fault in self.faults)
+        numbers = self.numbers[rows]
+        return Block(self.columns, numbers, categories, label, weight, offset, time, faults)
+
+    def split(self, most_rows: int) -> Iterator[Block]:
+        """Pieces of nearly equal length, none of them empty."""
+        count = -(-len(self) // most_rows)
+        for piece in range(count):
+            start, stop = (len(self) * edge // count for edge in (piece, piece + 1))
+            yield self if count == 1 else self[start:stop]

@@ -1,0 +1,157 @@
+"""One block of the design matrix, and the products with it that a reduction needs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from streaming_glm.arrays import Array
+from streaming_glm.design import polynomial
+from streaming_glm.design.basis import Basis, Predictor
+from streaming_glm.design.block import Block
+
+BLOCK_CELLS = 2**19
+ORIGIN_SAMPLE = 64
+
+
+def rows_per_block(block: Block, degree: int) -> int:
+    """Few enough to stay in cache, and enough to outweigh the merge of a terms² summary."""
+    if stays_sparse(block, degree):
+        return 2**16
+    width = max(1, polynomial.count(block.numbers.shape[1], degree))
+    return min(max(BLOCK_CELLS // width, min(4096, 2**24 // width), 1), 2**15)
+
+
+def stays_sparse(block: Block, degree: int) -> bool:
+    numbers = block.numbers
+    if isinstance(numbers, np.ndarray) or degree > 1:
+        return False
+    return numbers.nnz < 0.05 * numbers.shape[0] * numbers.shape[1]
+
+
+def centre_of(block: Block, weight: Array | None) -> Array:
+    """A point near the weighted mean, which is exact in a column that is constant."""
+    rows: Any = slice(None, None, -(-len(block) // ORIGIN_SAMPLE))
+    if weight is not None:
+        running = np.cumsum(weight)
+        rows = running.searchsorted((np.arange(ORIGIN_SAMPLE) + 0.5) * running[-1] / ORIGIN_SAMPLE)
+    sample = block.numbers[rows]
+    if not isinstance(sample, np.ndarray):
+        sample = sample.toarray()
+    first = sample[0].astype(np.float64)
+    return first + (sample - first).sum(axis=0) / len(sample)
+
+
+class DesignMatrix:
+    """The constant, then dense terms, then sparse terms. One-hot terms are always sparse.
+
+    `basis` is the one asked for, except that mostly-zero columns keep the origin zero: they lose
+    no digits by it, and shifting would fill them in.
+    """
+
+    def __init__(self, block: Block, basis: Basis) -> None:
+        numbers, self.rows, self.offset = block.numbers, len(block), block.offset
+        sparse_parts = []
+        if stays_sparse(block, basis.terms.degree):
+            basis, numbers = _shift_full_columns(numbers, basis)
+            self.dense = np.empty((self.rows, 0))
+            sparse_parts.append(numbers)
+        else:
+            numbers = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+            self.dense = polynomial.expand(numbers - basis.origin, basis.terms.degree)
+        if block.categories:
+            sparse_parts.append(_one_hot(block, basis))
+        self.basis, self.split = basis, 1 + self.dense.shape[1]
+        self.sparse = _joined(sparse_parts)
+
+    def linear_predictor(self, predictor: Predictor) -> Array:
+        values = predictor.on(self.basis).values
+        eta = self.dense @ values[1 : self.split]
+        eta += values[0]
+        if self.sparse is not None:
+            eta += self.sparse @ values[self.split :]
+        return eta if self.offset is None else eta + self.offset
+
+    def sums(self, weight: Array) -> Array:
+        """Σ weight·term."""
+        return self._sums(weight, self.dense, self.sparse)
+
+    def absolute_sums(self, weight: Array, origin: Array) -> Array:
+        """Σ weight·|term|, with the terms measured from `origin` even where they are sparse."""
+        if self.sparse is None or origin is self.basis.origin:
+            sparse = None if self.sparse is None else abs(self.sparse)
+            return self._sums(weight, np.abs(self.dense), sparse)
+        gap = np.zeros(self.sparse.shape[1])
+        gap[: len(origin)] = origin - self.basis.origin
+        sparse = self.sparse.copy()
+        sparse.data = np.abs(sparse.data - gap[sparse.indices]) - np.abs(gap[sparse.indices])
+        return self._sums(weight, self.dense, sparse) + weight.sum() * np.abs(np.append(0, gap))
+
+    def squared_sums(self, weight: Array, centre: Array) -> Array:
+        """Σ weight·(term − centre)²."""
+        dense = (self.dense - centre[1 : self.split]) ** 2
+        sparse = None if self.sparse is None else self.sparse.power(2)
+        sums = self._sums(weight, dense, sparse)
+        sums[self.split :] -= weight.sum() * centre[self.split :] ** 2
+        return sums
+
+    def gram(self, weight: Array | None) -> Array:
+        """Σ weight·term·termᵀ, for weights that are not negative."""
+        split, size = self.split, self.basis.terms.size
+        gram = np.empty((size, size))
+        gram[0] = gram[:, 0] = self.sums(np.ones(self.rows) if weight is None else weight)
+        # A product of a matrix with itself takes BLAS half the work of a general one.
+        rooted = self.dense if weight is None else self.dense * np.sqrt(weight)[:, None]
+        gram[1:split, 1:split] = rooted.T @ rooted
+        if self.sparse is not None:
+            weighted = self.sparse.copy()
+            if weight is not None:
+                weighted.data *= np.repeat(weight, np.diff(weighted.indptr))
+            gram[split:, 1:split] = weighted.T @ self.dense
+            gram[1:split, split:] = gram[split:, 1:split].T
+            gram[split:, split:] = (weighted.T @ self.sparse).toarray()
+        return gram
+
+    @staticmethod
+    def _sums(weight: Array, dense: Array, sparse: Any) -> Array:
+        parts = [weight.sum(axis=0, keepdims=True), dense.T @ weight]
+        return np.concatenate(parts if sparse is None else [*parts, sparse.T @ weight])
+
+
+def _shift_full_columns(numbers: Any, basis: Basis) -> tuple[Basis, Any]:
+    from scipy.sparse import csr_matrix
+
+    numbers = numbers.astype(np.float64, copy=False)
+    if not basis.origin.any():
+        return basis, numbers
+    rows, width = numbers.shape
+    is_full = np.bincount(numbers.indices, minlength=width) > rows / 2
+    origin = np.where(is_full, basis.origin, 0.0)
+    if origin.any():
+        numbers = numbers - csr_matrix(np.ones((rows, 1))) @ csr_matrix(origin[None])
+    return Basis(basis.terms, origin), numbers
+
+
+def _one_hot(block: Block, basis: Basis) -> Any:
+    """A level that the basis lacks adds nothing."""
+    from scipy.sparse import csr_matrix
+
+    first, rows, count = basis.terms.starts[0], len(block), len(block.categories)
+    positions = np.empty((rows, count), dtype=np.int32)
+    for at, (codes, levels) in enumerate(block.categories):
+        known = basis.terms.level_positions[at]
+        lookup = [known.get(level, 0) - first for level in levels]
+        positions[:, at] = np.array([*lookup, -1], dtype=np.int32)[codes]
+    flat = positions.ravel()
+    starts = np.arange(0, rows * count + 1, count, dtype=np.int32)
+    entries = ((flat >= 0).astype(np.float64), np.maximum(flat, 0), starts)
+    return csr_matrix(entries, shape=(rows, basis.terms.size - first))
+
+
+def _joined(parts: list[Any]) -> Any:
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    from scipy.sparse import hstack
+
+    return hstack(parts, format="csr")

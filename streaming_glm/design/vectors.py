@@ -1,0 +1,85 @@
+"""Reads an Arrow column of arrays, or of Spark ML vectors, as a matrix."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streaming_glm.arrays import Array
+from streaming_glm.design.block import NULL, Fault
+from streaming_glm.design.columns import MOST_BITS, Feature, is_list, is_ml_vector
+from streaming_glm.errors import DataError
+
+
+def matrix_of(column: pa.Array, feature: Feature) -> tuple[Any, list[Fault]]:
+    """The matrix (sparse if any row is) and the rows that hold no vector of the right length."""
+    if pa.types.is_null(column.type):
+        column = column.cast(pa.list_(pa.float64()))
+    sizes, indices, values = None, None, column
+    if is_ml_vector(column.type):
+        _, sizes, indices, values = column.flatten()
+    elif not is_list(column.type):
+        raise DataError(
+            f"Column {feature.name!r} held arrays or vectors, but now has the type {column.type}."
+        )
+    counts = _lengths(values)
+    lengths, is_sparse = counts, np.zeros(len(column), dtype=bool)
+    if sizes is not None and sizes.null_count < len(sizes):
+        is_sparse = sizes.is_valid().to_numpy(zero_copy_only=False)
+        lengths = np.where(is_sparse, sizes.fill_null(0).to_numpy(), counts)
+    width = _usual(lengths, feature) if feature.width is None else feature.width
+    misfit, null = lengths != width, lengths < 0
+    faults = [
+        Fault(feature.name, NULL, null),
+        Fault(feature.name, "of the wrong length", misfit & ~null),
+    ]
+    data = _floats(values.flatten(), feature)
+    if not is_sparse.any() and not misfit.any():
+        return data.reshape(len(column), width), []
+
+    from scipy.sparse import csr_matrix
+
+    counts = np.maximum(counts, 0)
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    if indices is not None and is_sparse.all():
+        positions = indices.flatten().to_numpy()
+    else:
+        positions = np.arange(len(data)) - np.repeat(starts[:-1], counts)
+        if indices is not None and is_sparse.any():
+            positions[np.repeat(is_sparse, counts)] = indices.flatten().to_numpy()
+    if misfit.any():
+        kept = np.repeat(~misfit, counts)
+        data, positions = data[kept], positions[kept]
+        starts = np.concatenate([[0], np.cumsum(np.where(misfit, 0, counts))])
+    if len(positions) and not 0 <= positions.min() <= positions.max() < width:
+        raise DataError(f"A sparse vector in {feature.name!r} has an index outside its size.")
+    return csr_matrix((data, positions, starts), shape=(len(column), width)), faults
+
+
+def _lengths(lists: pa.Array) -> Array:
+    """Each row's length, or −1 for a null."""
+    if not lists.null_count and not pa.types.is_fixed_size_list(lists.type):
+        return np.diff(lists.offsets.to_numpy())
+    import pyarrow.compute as pc
+
+    return pc.list_value_length(lists).fill_null(-1).to_numpy()
+
+
+def _usual(lengths: Array, feature: Feature) -> int:
+    found, counts = np.unique(lengths[lengths >= 0], return_counts=True)
+    width = int(found[counts.argmax()]) if len(found) else 0
+    if width > 2**MOST_BITS:
+        raise DataError(
+            f"The vectors in {feature.name!r} have {width:,} entries; the limit is "
+            f"{2**MOST_BITS:,}. Hash them into fewer."
+        )
+    return width
+
+
+def _floats(values: pa.Array, feature: Feature) -> Array:
+    if values.type != pa.float64():
+        try:
+            values = values.cast(pa.float64(), safe=False)
+        except pa.ArrowException as error:
+            raise DataError(f"The arrays in {feature.name!r} must hold numbers: {error}") from None
+    return values.to_numpy(zero_copy_only=False)

@@ -1,0 +1,296 @@
+"""`StreamingGLM`: the user's handle on a state, and the way to each engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from datetime import timedelta
+from operator import is_
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from streaming_glm import learning, scoring, storage
+from streaming_glm.arrays import Array
+from streaming_glm.design.columns import FeatureChoice
+from streaming_glm.engines import Rows, memory
+from streaming_glm.errors import DataError, StreamingGLMError
+from streaming_glm.families import Family
+from streaming_glm.settings import GradientDescent, Settings
+from streaming_glm.state import State
+from streaming_glm.storage.places import Location
+
+if TYPE_CHECKING:
+    from streaming_glm.model_summary import ModelSummary
+
+
+class NotTrainedError(StreamingGLMError, NotFittedError):
+    """The model has learned no rows."""
+
+
+class BusyError(StreamingGLMError, RuntimeError):
+    """A running query owns the model."""
+
+
+class Feed(Protocol):
+    """A running query's newest state, which may come from another process."""
+
+    @property
+    def active(self) -> bool: ...
+
+    def latest(self) -> State | None: ...
+
+
+class StreamingModel(BaseEstimator):
+    """What the regressor and the classifier share. Each supplies its own parameters."""
+
+    _state: State | None = None
+    _feed: Feed | None = None
+    _settings_cache: tuple[list[Any], Settings] | None = None
+
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
+    ) -> Self:
+        """Learns one more batch: arrays, or a pandas, Polars, Arrow or static Spark frame."""
+        self.require_idle("partial_fit")
+        rows = self._rows(X, y, sample_weight, offset)
+        self.set_state(learning.update(self.current_state(), rows))
+        return self
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Forgets everything, then passes over these rows until the fit has converged."""
+        self.require_idle("fit")
+        self.set_state(learning.fit(self.settings(), self._rows(X, y, sample_weight, offset)))
+        return self
+
+    def train_on(
+        self,
+        stream: Any,
+        checkpoint: Location | None = None,
+        trigger: dict[str, Any] | None = None,
+        on_batch: Callable[[Any, dict[str, Any]], None] | None = None,
+        **options: Any,
+    ) -> Any:
+        """Learns each micro-batch of a streaming frame or DStream. See docs/spark.md."""
+        from streaming_glm.engines import spark
+
+        self.require_idle("train_on")
+        return spark.train_on(self, stream, checkpoint, trigger, on_batch, **options)
+
+    def predict_on(self, stream: Any, checkpoint: Location | None = None) -> Any:
+        """The stream with `prediction` and `model_version`, from the newest stored model."""
+        from streaming_glm.engines import spark
+
+        return spark.predict_on(self, stream, checkpoint)
+
+    def summary(self, level: float = 0.95) -> ModelSummary:
+        """Coefficients with standard errors, tests and intervals, and the quality of the fit."""
+        from streaming_glm.inference import summarize
+
+        return summarize(self.state_, level)
+
+    def save(self, path: Location) -> None:
+        storage.save(self.current_state(), path)
+
+    @classmethod
+    def load(cls, path: Location) -> Self:
+        """Opens a saved model, or the newest one in a `train_on` checkpoint."""
+        return cls.from_state(storage.load(path))
+
+    @property
+    def coef_(self) -> Array:
+        return self.state_.coef
+
+    @property
+    def intercept_(self) -> Any:
+        return self.state_.intercept
+
+    @property
+    def term_names_(self) -> list[str]:
+        return list(self.state_.term_names)
+
+    @property
+    def n_rows_(self) -> int:
+        return self._latest().n_rows
+
+    @property
+    def n_skipped_(self) -> int:
+        return self._latest().n_skipped
+
+    @property
+    def skipped_(self) -> dict[tuple[str, str], int]:
+        """How many rows were skipped, by column and reason."""
+        return dict(self._latest().skipped)
+
+    @property
+    def history_(self) -> list[dict[str, Any]]:
+        """A record for each of the latest batches, with its scores from before it was learned."""
+        return [dict(record) for record in self._latest().history]
+
+    @property
+    def n_features_in_(self) -> int:
+        columns = self.state_.learned()[0]
+        return columns.width if columns.is_unnamed else len(columns.features)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        columns = self.state_.learned()[0]
+        if columns.is_unnamed:
+            raise AttributeError("The model learned from arrays, whose columns have no names.")
+        return np.array([feature.name for feature in columns.features], dtype=object)
+
+    # From here on: what engines use.
+
+    @property
+    def state_(self) -> State:
+        state = self._latest()
+        if not state.trained:
+            skipped = f" ({state.n_skipped:,} were skipped)" if state.n_skipped else ""
+            raise NotTrainedError(
+                f"This model has learned no rows yet{skipped}. Call fit, partial_fit or train_on."
+            )
+        return state
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        model = cls(**cls._parameters_of(state.settings))
+        model.set_state(state)
+        return model
+
+    def settings(self) -> Settings:
+        values = [value for name, value in vars(self).items() if not name.startswith("_")]
+        cached = self._settings_cache
+        if cached is None or len(cached[0]) != len(values) or not all(map(is_, cached[0], values)):
+            self._settings_cache = cached = (values, self._new_settings())
+        return cached[1]
+
+    def current_state(self) -> State:
+        """The state to learn on from: under today's parameters, and empty before any learning."""
+        state, settings = self._latest(), self.settings()
+        return state if state.settings is settings else learning.adopt(state, settings)
+
+    def set_state(self, state: State) -> None:
+        self._state = state
+
+    def follow(self, feed: Feed) -> None:
+        self._feed = feed
+
+    def require_idle(self, action: str) -> None:
+        self._catch_up()
+        if self._feed is not None:
+            raise BusyError(
+                f"Cannot call {action} while a query is training this model. Stop the query first, "
+                "or use another model."
+            )
+
+    def _catch_up(self) -> None:
+        if (feed := self._feed) is not None:
+            is_active = feed.active  # asked first, so that the last batch is never missed
+            self._state = feed.latest() or self._state
+            if not is_active:
+                self._feed = None
+
+    def _latest(self) -> State:
+        self._catch_up()
+        return self._state or State(self.settings())
+
+    def _new_settings(self) -> Settings:
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+
+    @classmethod
+    def _parameters_of(cls, settings: Settings) -> dict[str, Any]:
+        return {name: getattr(settings, name) for name in cls._get_param_names()}
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Rows:
+        if not is_spark(X):
+            return memory.rows_of(self.settings(), X, y, sample_weight, offset)
+        from streaming_glm.engines import spark
+
+        _require_no_arrays(y, sample_weight, offset)
+        return spark.rows_of(X)
+
+    def _linear_predictors(self, X: Any, offset: Any) -> Array:
+        state = self.state_
+        rows = memory.rows_of(state.settings, X, offset=offset)
+        columns = scoring.columns_to_score(state, rows.schema())
+        return scoring.linear_predictors(state, rows.blocks(columns))
+
+    def _predict_on_spark(self, frame: Any, offset: Any) -> Any:
+        from streaming_glm.engines import spark
+
+        _require_no_arrays(offset)
+        return spark.predict(self.state_, frame)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        self._catch_up()
+        return self._state is not None and self._state.trained
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._catch_up()
+        return {name: value for name, value in vars(self).items() if name != "_feed"}
+
+
+class StreamingGLM(RegressorMixin, StreamingModel):
+    """A generalized linear model that learns batch by batch. docs/api.md has the parameters."""
+
+    def __init__(
+        self,
+        family: str | Family = "gaussian",
+        alpha: float = 0.0,
+        l1_ratio: float = 0.0,
+        tikhonov: Any = None,
+        penalty_weights: Any = None,
+        standardize: bool = False,
+        degree: int = 1,
+        fit_intercept: bool = True,
+        half_life: float | timedelta | None = None,
+        solver: str | GradientDescent = "auto",
+        features: Sequence[FeatureChoice] | None = None,
+        label: str = "label",
+        weight: str | None = None,
+        offset: str | None = None,
+        time: str | None = None,
+        on_bad_rows: str = "auto",
+    ) -> None:
+        self.family = family
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.tikhonov = tikhonov
+        self.penalty_weights = penalty_weights
+        self.standardize = standardize
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.half_life = half_life
+        self.solver = solver
+        self.features = features
+        self.label = label
+        self.weight = weight
+        self.offset = offset
+        self.time = time
+        self.on_bad_rows = on_bad_rows
+
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        """Each row's mean, or NaN if it cannot be scored. A Spark frame gains `prediction`."""
+        if is_spark(X):
+            return self._predict_on_spark(X, offset)
+        with np.errstate(all="ignore"):
+            return self.state_.settings.family.link.mean(self._linear_predictors(X, offset))
+
+
+def is_spark(data: Any) -> bool:
+    return type(data).__module__.startswith("pyspark.")
+
+
+def _require_no_arrays(*arguments: Any) -> None:
+    if any(argument is not None for argument in arguments):
+        raise DataError(
+            "A Spark frame holds its own label, weight and offset. Name those columns with "
+            "label=, weight= and offset= in the model's constructor, and pass the frame alone."
+        )

@@ -1,0 +1,79 @@
+"""The binomial family: labels of 0 and 1, or proportions with their trials as weights."""
+
+import numpy as np
+
+from streaming_glm.arrays import Array
+from streaming_glm.families.family import Derivatives, Family, log_gamma, x_log_ratio
+from streaming_glm.families.links import bounded_exp
+
+
+class Binomial(Family):
+    name = "binomial"
+    label_range = "between 0 and 1"
+    default_link = "logit"
+    fixed_dispersion = True
+
+    @property
+    def models_probability(self) -> bool:
+        return True
+
+    @property
+    def is_canonical(self) -> bool:
+        return self.link.name == "logit"
+
+    @property
+    def is_convex(self) -> bool:
+        return self.link.power is None
+
+    def accepts(self, label: Array) -> Array:
+        return (label >= 0) & (label <= 1)
+
+    def first_guess(self, label: Array, count: float = 1.0) -> Array:
+        return (count * label + 0.5) / (count + 1)
+
+    def variance(self, mean: Array) -> Array:
+        return mean * (1 - mean)
+
+    def entropy(self, label: Array) -> Array | float:
+        """The log loss of a perfect prediction: zero except for proportions."""
+        if _is_binary(label):
+            return 0.0
+        return -x_log_ratio(label, 1.0) - x_log_ratio(1 - label, 1.0)
+
+    def loss(self, label: Array, eta: Array) -> Array:
+        if self.is_canonical:
+            softplus = np.maximum(eta, 0) + np.log1p(bounded_exp(-np.abs(eta)))
+            return softplus - label * eta - self.entropy(label)
+        log_yes, log_no, _ = self.link.logs(eta, self.link.mean(eta))
+        loss = -label * log_yes - (1 - label) * log_no - self.entropy(label)
+        return np.where(eta > 0, loss, np.nan) if self.link.power else loss
+
+    def derivatives(self, label: Array, eta: Array) -> Derivatives:
+        mean, loss = self.link.mean(eta), self.loss(label, eta)
+        if self.is_canonical:
+            fisher = self.link.slope(eta, mean)
+            return Derivatives(loss, mean - label, fisher, fisher)
+        # Ratios of logs stay accurate where μ′ and 1 − μ have both underflowed.
+        log_yes, log_no, log_slope = self.link.logs(eta, mean)
+        yes = self.link.direction * np.exp(log_slope - log_yes)
+        no = self.link.direction * np.exp(log_slope - log_no)
+        curvature = fisher = yes * no
+        if self.is_convex:
+            bend = self.link.bend(eta, mean)
+            curvature = label * yes * (yes - bend) + (1 - label) * no * (no + bend)
+        return Derivatives(loss, (1 - label) * no - label * yes, curvature, fisher)
+
+    def likelihood_term(self, label: Array, weight: Array, eta: Array) -> float:
+        if _is_binary(label) and (weight == np.round(weight)).all():
+            return 0.0
+        # R rounds trials and successes, so the likelihood is not a shift of the deviance.
+        trials, successes = np.round(weight), np.round(weight * label)
+        failures = trials - successes
+        ways = log_gamma(trials + 1) - log_gamma(successes + 1) - log_gamma(failures + 1)
+        log_yes, log_no = -self.loss(np.ones(1), eta), -self.loss(np.zeros(1), eta)
+        likelihood = ways + successes * log_yes + failures * log_no
+        return float(likelihood.sum() + weight @ self.loss(label, eta))
+
+
+def _is_binary(label: Array) -> bool:
+    return bool((label == np.rint(label)).all())

@@ -1,0 +1,156 @@
+"""Standard errors, tests and measures of fit, by the conventions of R's `glm`."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from streaming_glm.arrays import Array
+from streaming_glm.errors import SettingsError
+from streaming_glm.model_summary import ModelSummary
+from streaming_glm.solvers import null_model
+from streaming_glm.solvers.minimum import Problem
+from streaming_glm.solvers.penalty import Penalty
+from streaming_glm.solvers.prior import eta_unit, typical_sizes
+from streaming_glm.state import State
+
+# A term is unbounded if, left to the data, it would move its rows' η by more than this.
+RUNNING_STEP = 0.3
+
+
+def summarize(state: State, level: float = 0.95) -> ModelSummary:
+    if not 0 < level < 1:
+        raise SettingsError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    with np.errstate(all="ignore"):
+        return _Analysis(state).summary(level)
+
+
+class _Analysis:
+    def __init__(self, state: State) -> None:
+        self.state, self.settings, self.family = state, state.settings, state.settings.family
+        self.columns, self.estimate = state.learned()
+        self.past, self.sums = self.estimate.past, self.estimate.past.sums
+        self.shown = np.append([0] * self.settings.fit_intercept, state.reported).astype(int)
+        self.problem = None
+        self.rank = len(self.shown)
+        if self.estimate.mode == "full":
+            self.problem = Problem(self.past.quadratic, Penalty(), self.settings.fit_intercept)
+            self.rank = len(self.problem.determined)
+        self.df_residual = state.n_rows - self.rank
+
+    def summary(self, level: float) -> ModelSummary:
+        state, obstacle, deviance = self.state, self._obstacle(), self._deviance()
+        values = self.estimate.coefficients.values[self.shown]
+        dispersion = self._dispersion(deviance)
+        errors = np.full(len(values), np.nan)
+        if obstacle is None and dispersion is not None:
+            errors = self._unit_errors() * np.sqrt(dispersion)
+        statistics = values / errors
+        if self.family.fixed_dispersion:
+            tails, quantile = ndtr(-np.abs(statistics)), ndtri((1 + level) / 2)
+        else:
+            tails = stdtr(self.df_residual, -np.abs(statistics))
+            quantile = stdtrit(self.df_residual, (1 + level) / 2)
+        table = {
+            "estimate": values,
+            "std_error": errors,
+            "statistic": statistics,
+            "p_value": 2 * tails,
+            "lower": values - quantile * errors,
+            "upper": values + quantile * errors,
+        }
+        return ModelSummary(
+            family=self.family.name,
+            link=self.family.link.name,
+            mode=self.estimate.mode,
+            alpha=self.settings.alpha,
+            l1_ratio=self.settings.l1_ratio,
+            n_rows=state.n_rows,
+            n_skipped=state.n_skipped,
+            terms=["intercept"] * self.settings.fit_intercept + state.term_names,
+            values=table,
+            level=level,
+            test="z" if self.family.fixed_dispersion else "t",
+            dispersion=dispersion,
+            deviance=deviance,
+            null_deviance=self._null_deviance(),
+            df_residual=self.df_residual,
+            df_null=state.n_rows - self.settings.fit_intercept,
+            aic=None if obstacle else self._aic(deviance),
+            exact=self.estimate.is_exact,
+            converged=self.estimate.converged,
+            redundant=self._names(self._redundant()),
+            separated=self._names(self._separated()),
+            withheld_because=obstacle,
+        )
+
+    def _obstacle(self) -> str | None:
+        """Why standard errors, tests and AIC would mislead."""
+        if self.estimate.mode != "full":
+            return "this solver does not keep the full curvature that they need"
+        if self.settings.alpha > 0:
+            return "the penalty biases the estimates; refit with alpha=0 to get them"
+        if self.settings.half_life is not None:
+            return "forgetting assumes that the true coefficients move"
+        if self.df_residual <= 0 and not self.family.fixed_dispersion:
+            return "there are no more rows than coefficients"
+        return None
+
+    def _deviance(self) -> float:
+        if self.estimate.mode != "full":
+            return 2 * self.sums.loss
+        return max(2 * self.past.quadratic.at(self.estimate.coefficients.shifted).value, 0.0)
+
+    def _null_deviance(self) -> float | None:
+        has_intercept = self.settings.fit_intercept
+        if self.family.is_least_squares and self.estimate.mode == "full":
+            flat = self.past.quadratic  # its anchor is always a constant
+            step = -flat.gradient[0] / flat.mass if has_intercept else -flat.anchor.values[0]
+            return max(2 * float(flat.value + step * (flat.gradient[0] + step * flat.mass / 2)), 0)
+        if not has_intercept:
+            is_zero_valid = not self.family.link.power or self.family.is_least_squares
+            return 2 * self.sums.null_loss if is_zero_valid else None
+        loss = null_model.least_loss(self.family, self.sums, self.estimate.null_intercept)
+        return max(2 * loss, 0.0) if np.isfinite(loss) else None
+
+    def _dispersion(self, deviance: float) -> float | None:
+        if self.family.fixed_dispersion:
+            return 1.0
+        if self._obstacle():
+            return None
+        return (deviance if self.family.is_least_squares else self.sums.pearson) / self.df_residual
+
+    def _unit_errors(self) -> Array:
+        assert self.problem is not None
+        root = self.problem.to_user_terms(self.problem.system.inverse_root(self.problem.determined))
+        errors = np.linalg.norm(root, axis=1)
+        errors[self._redundant()] = np.nan
+        return errors[self.shown]
+
+    def _aic(self, deviance: float) -> float | None:
+        if deviance == 0 and not self.family.fixed_dispersion:
+            return None
+        aic = self.family.aic(deviance, self.state.n_rows, self.sums.weight, self.sums.likelihood)
+        return None if aic is None else aic + 2 * self.rank
+
+    def _redundant(self) -> Array:
+        if self.problem is None:
+            return self.shown[:0]
+        references = self.estimate.terms.references(self.settings.fit_intercept)
+        return np.setdiff1d(self.shown, np.append(self.problem.determined, references))
+
+    def _separated(self) -> Array:
+        if self.problem is None or self.family.is_least_squares:
+            return self.shown[:0]
+        quadratic, current = self.past.quadratic, self.estimate.coefficients
+        penalty = Penalty.of(
+            self.settings, self.columns, self.past, self.settings.alpha * self.sums.weight
+        )
+        free = Problem(quadratic, penalty, self.settings.fit_intercept).solve(current)
+        move = free.shifted.values - current.shifted.on(free.shifted.basis).values
+        step = np.abs(move) * typical_sizes(self.past) / eta_unit(self.past, self.family.link)
+        running = np.intersect1d(self.shown, np.flatnonzero(step > RUNNING_STEP))
+        return running if penalty.is_none else running[running == 0]
+
+    def _names(self, positions: Array) -> list[str]:
+        return [self.estimate.terms.name(at, self.columns) for at in positions.tolist()]

@@ -1,0 +1,111 @@
+"""A solver's view of one batch: it asks a question, and gets evidence or an error."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from streaming_glm import forgetting
+from streaming_glm.design.roles import columns_for
+from streaming_glm.engines import Rows
+from streaming_glm.errors import DataError
+from streaming_glm.reduction.evidence import Evidence
+from streaming_glm.reduction.scores import Scores
+from streaming_glm.reduction.summary import Summary
+from streaming_glm.reduction.tally import Tally
+from streaming_glm.reduction.task import Measure, Task
+from streaming_glm.state import State
+
+LONGEST_BAD_RUN = 1000
+
+
+class Passes:
+    def __init__(self, state: State, rows: Rows) -> None:
+        self.state, self.settings, self.rows = state, state.settings, rows
+        schema = rows.schema()
+        self.columns = columns_for(self.settings, state.columns, schema)
+        if schema is not None:
+            self.columns.require(schema.names)
+        self.count = 0
+        self.tally: Tally | None = None
+        self.scores: Scores | None = None
+        self.clock = state.clock
+        self.decay = 1.0  # what this batch leaves of the past
+
+    def run(self, measure: Measure) -> Evidence | None:
+        """One pass. None if the batch has no rows to learn."""
+        is_first = self.tally is None
+        summary = self._reduce(measure, is_first)
+        if is_first:
+            self._apply_policy(summary.tally)
+            self.tally, self.scores = summary.tally, summary.scores
+            self.columns = summary.columns or self.columns
+            self._forget(summary)
+            if summary.times and self.clock and summary.times.latest > self.clock.latest:
+                summary = self._reduce(measure, is_first=False)
+        if summary.evidence is None or summary.times is None or self.clock is None:
+            return summary.evidence
+        return summary.evidence.scaled(
+            float(summary.times.decay(summary.times.latest, self.clock.latest))
+        )
+
+    def again(self, measure: Measure) -> Evidence:
+        """A later pass, over rows that are known to hold something to learn."""
+        evidence = self.run(measure)
+        assert evidence is not None
+        return evidence
+
+    def _reduce(self, measure: Measure, is_first: bool) -> Summary:
+        task = Task(self.columns, measure, self.settings.half_life_seconds)
+        if self.clock and not is_first:
+            task = replace(task, latest=self.clock.latest)
+        summary = self.rows.reduce(task)
+        self.count += 1
+        if summary.failure:
+            raise summary.failure
+        if self.tally and summary.tally.learned != self.tally.learned:
+            raise DataError(
+                f"The batch had {self.tally.learned:,} good rows on one pass and "
+                f"{summary.tally.learned:,} on the next. Learn from data that does not change "
+                "while it is read, such as a stored copy."
+            )
+        return summary
+
+    def _forget(self, summary: Summary) -> None:
+        before, half_life = self.clock, self.settings.half_life
+        if summary.times:
+            self.clock = forgetting.advance(before, self.state.n_rows, summary.times)
+            if before and before.latest < self.clock.latest:
+                self.decay = float(summary.times.decay(before.latest, self.clock.latest))
+        elif isinstance(half_life, float):
+            self.decay = 0.5 ** (summary.tally.learned / half_life)
+
+    def _apply_policy(self, tally: Tally) -> None:
+        policy = self.settings.on_bad_rows
+        policy = self.rows.bad_rows if policy == "auto" else policy
+        if not tally.skipped or policy == "skip_all":
+            return
+        if policy == "raise":
+            raise DataError(
+                f"{_faults(tally)}; the first is row {tally.first_skipped}, counting from 0. "
+                'Nothing was learned. Fix or drop such rows, or set on_bad_rows="skip".'
+            )
+        for column, runs in tally.runs.items():
+            carried = (
+                self.state.tally.runs[column].trailing if column in self.state.tally.runs else 0
+            )
+            if (longest := max(runs.longest, carried + runs.leading)) >= LONGEST_BAD_RUN:
+                raise DataError(
+                    f"Column {column!r} spoils {longest:,} rows in a row, so it may have been "
+                    f"renamed or dropped upstream. {_faults(tally, column)} of this batch, which "
+                    "was not learned. Fix the data and start again, or set "
+                    'on_bad_rows="skip_all" (--on-bad-rows skip_all) to skip such rows.'
+                )
+
+
+def _faults(tally: Tally, only: str | None = None) -> str:
+    found = [
+        f"Column {column!r} is {reason} in {count:,} row{'s' * (count > 1)}"
+        for (column, reason), count in tally.faults.items()
+        if only in (None, column)
+    ]
+    return ". ".join(found[:5])

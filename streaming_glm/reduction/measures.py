@@ -1,0 +1,126 @@
+"""The two questions that solvers ask of rows: one needs no coefficients, one is asked at some."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streaming_glm.arrays import Array
+from streaming_glm.design.basis import Basis, Predictor
+from streaming_glm.design.block import Block
+from streaming_glm.design.matrix import DesignMatrix, centre_of
+from streaming_glm.design.terms import Terms
+from streaming_glm.families import Family
+from streaming_glm.reduction import rowwise
+from streaming_glm.reduction.evidence import Evidence, Spread, Sums
+from streaming_glm.reduction.quadratic import Quadratic, require_room
+from streaming_glm.reduction.scores import Scores, score
+
+
+@dataclass(frozen=True, eq=False)
+class AboutLabels:
+    """Expands each row's loss about its own label.
+
+    For least squares that is the loss itself, and no earlier estimate, however wild, can cost it
+    digits. For other families it gives Newton's method its start.
+    """
+
+    family: Family
+    degree: int
+    standardize: bool = False
+    scored: Predictor | None = None
+
+    @property
+    def is_only_pass(self) -> bool:
+        return self.family.is_least_squares
+
+    def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, Scores | None]:
+        assert block.label is not None
+        family, label, terms = self.family, block.label, Terms.of(block, self.degree)
+        if self.scored is not None:
+            terms = self.scored.basis.terms.union(terms)
+        require_room(terms.size)
+        design = DesignMatrix(block, Basis(terms, centre_of(block, weight)))
+        weights = _or_ones(weight, block)
+        guess, found = rowwise.about_labels(family, label)
+        target = guess if block.offset is None else guess - block.offset
+        curvature = weights * found.fisher
+        mass = float(curvature.sum())
+        flat = np.zeros(terms.size)
+        flat[0] = target[0] + curvature @ (target - target[0]) / mass
+        found = rowwise.continued(found, flat[0] - target)
+        quadratic = Quadratic(
+            Predictor(design.basis, flat),
+            mass,
+            float(weights @ found.loss),
+            design.sums(weights * found.gradient),
+            design.gram(weight if family.is_least_squares else curvature),
+        )
+        sums = Sums(float(weights.sum()), _rows(block, weight), float(weights @ label))
+        if family.is_least_squares and block.weight is not None:
+            sums = sums._replace(likelihood=family.likelihood_term(label, block.weight, guess))
+        spread = _spread(block, terms, weights) if self.standardize else None
+        evidence = Evidence(sums, quadratic, spread=spread)
+        if self.scored is None:
+            return evidence, None
+        eta = design.linear_predictor(self.scored)
+        loss = family.loss(label, eta)
+        return evidence, score(family, label, _or_ones(block.weight, block), eta, loss)
+
+
+@dataclass(frozen=True, eq=False)
+class AtCoefficients:
+    """Expands the loss about `anchor`, or about zero if there is none yet."""
+
+    family: Family
+    degree: int
+    anchor: Predictor | None
+    null_intercept: float
+    curvature: str | None = "observed"  # or "fisher"
+    standardize: bool = False
+    is_scored: bool = False
+    wants_likelihood: bool = False
+    is_only_pass = False
+
+    def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, Scores | None]:
+        assert block.label is not None
+        family, label, terms = self.family, block.label, Terms.of(block, self.degree)
+        asked = self.anchor or Predictor(Basis.unshifted(terms), np.zeros(terms.size))
+        basis = asked.basis.including(terms)
+        if self.curvature:
+            require_room(basis.terms.size)
+        design = DesignMatrix(block, basis)
+        anchor, weights = asked.on(design.basis), _or_ones(weight, block)
+        eta = design.linear_predictor(anchor)
+        rows = rowwise.expand(family, label, weights, eta, fisher=self.curvature == "fisher")
+        sums = rowwise.with_null_model(
+            rows.sums, family, label, weights, block.offset, self.null_intercept
+        )
+        sums = sums._replace(rows=_rows(block, weight))
+        if self.wants_likelihood:
+            sums = sums._replace(likelihood=family.likelihood_term(label, weights, eta))
+        gram = reach = scores = None
+        if self.curvature:
+            gram = design.gram(rows.curvature)
+            reach = design.absolute_sums(rows.curvature, basis.origin)
+        if self.is_scored:
+            scores = score(family, label, _or_ones(block.weight, block), eta, rows.loss)
+        mass = float(rows.curvature.sum())
+        quadratic = Quadratic(anchor, mass, rows.value, design.sums(rows.gradient), gram)
+        spread = _spread(block, basis.terms, weights) if self.standardize else None
+        return Evidence(sums, quadratic, reach, spread), scores
+
+
+def _or_ones(weight: Array | None, block: Block) -> Array:
+    return np.ones(len(block)) if weight is None else weight
+
+
+def _rows(block: Block, weight: Array | None) -> float:
+    if weight is None or weight is block.weight:
+        return float(len(block))
+    return float((weight / _or_ones(block.weight, block)).sum())
+
+
+def _spread(block: Block, terms: Terms, weight: Array) -> Spread:
+    design, total = DesignMatrix(block, Basis.unshifted(terms)), float(weight.sum())
+    mean = design.sums(weight) / total
+    return Spread(total, mean, design.squared_sums(weight, mean))

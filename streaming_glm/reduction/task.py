@@ -1,0 +1,90 @@
+"""What an engine runs on each share of the rows: screen them, age them, measure them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from streaming_glm.arrays import Array
+from streaming_glm.design.block import Block
+from streaming_glm.design.columns import Columns
+from streaming_glm.design.matrix import rows_per_block
+from streaming_glm.design.screening import faults_in, spoiled
+from streaming_glm.errors import StreamingGLMError
+from streaming_glm.families import Family
+from streaming_glm.reduction.evidence import Evidence
+from streaming_glm.reduction.scores import Scores
+from streaming_glm.reduction.summary import Summary
+from streaming_glm.reduction.tally import Tally
+from streaming_glm.reduction.times import Times
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Measure(Protocol):
+    """A solver's question, asked of each block of good rows."""
+
+    @property
+    def family(self) -> Family: ...
+
+    @property
+    def degree(self) -> int: ...
+
+    @property
+    def is_only_pass(self) -> bool: ...
+
+    def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, Scores | None]:
+        """`weight` is the block's own, after forgetting; None means all ones."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    columns: Columns
+    measure: Measure
+    half_life: float | None = None  # seconds
+    latest: float = np.inf  # later timestamps are taken to be this one
+
+    @property
+    def is_only_pass(self) -> bool:
+        """Whether an engine can be sure that it need not keep the rows for another pass."""
+        return self.measure.is_only_pass
+
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Summary:
+        from streaming_glm.design.arrow import blocks_of
+
+        return self.of_blocks(blocks_of(batches, self.columns))
+
+    def of_blocks(self, blocks: Iterable[Block]) -> Summary:
+        summary = Summary()
+        try:
+            for block in blocks:
+                for piece in block.split(rows_per_block(block, self.measure.degree)):
+                    # Screening and the families deal with values that are not finite.
+                    with np.errstate(all="ignore"):
+                        summary = summary.merge(self._reduce(piece))
+                    if summary.failure:
+                        return summary
+        except StreamingGLMError as error:
+            return Summary(failure=error)
+        return summary
+
+    def _reduce(self, block: Block) -> Summary:
+        seen, faults = len(block), faults_in(block, self.measure.family, self.measure.degree)
+        dropped = [spoiled(faults)] if faults else []
+        if block.weight is not None and not block.weight.all():
+            dropped.append(block.weight == 0)
+        if dropped:
+            block = replace(block, faults=())[~np.logical_or.reduce(dropped)]
+        tally = Tally.of(seen, len(block), faults)
+        if not len(block):
+            return Summary(tally)
+        weight, times = block.weight, None
+        if block.time is not None and self.half_life is not None:
+            seconds = np.minimum(block.time, self.latest)
+            times = Times.of(seconds, self.half_life)
+            weight = times.decay(seconds, times.latest) * (1.0 if weight is None else weight)
+        return Summary(tally, block.columns, *self.measure(block, weight), times)

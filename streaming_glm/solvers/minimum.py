@@ -1,0 +1,108 @@
+"""The coefficients that minimise a quadratic plus a penalty."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from streaming_glm.arrays import Array
+from streaming_glm.design import polynomial
+from streaming_glm.design.basis import Basis, Coefficients, Predictor
+from streaming_glm.reduction.quadratic import Quadratic
+from streaming_glm.solvers import lasso
+from streaming_glm.solvers.penalty import Penalty
+from streaming_glm.solvers.systems import LeastSquares, NormalEquations, System
+
+# A column that varies by less than this share of its size varies only by rounding.
+ROUNDING = 1e-15
+
+
+class Problem:
+    """Which terms a quadratic determines, and their best values."""
+
+    def __init__(
+        self, quadratic: Quadratic, penalty: Penalty, fit_intercept: bool, all_levels: bool = False
+    ) -> None:
+        self.all_levels = all_levels or not penalty.is_none
+        assert quadratic.curvature is not None
+        self.quadratic, self.penalty, self.fit_intercept = quadratic, penalty, fit_intercept
+        self.basis, self.terms = quadratic.basis, quadratic.basis.terms
+        self.curvature = quadratic.curvature
+        # Shifting changes the intercept and mixes the powers. Unless a constraint or a penalty
+        # refers to those, the shifted terms can be solved for directly.
+        self.is_shifted = fit_intercept and (self.terms.degree == 1 or penalty.is_none)
+
+    def solve(self, start: Coefficients | None = None) -> Coefficients:
+        if self.penalty.l1 is None:
+            point = self.system.minimum(self.determined)
+            assert point is not None
+            return self._coefficients(point)
+        point = np.zeros(self.terms.size)
+        if start is not None:
+            point = start.shifted.basis.terms.widen(start.values, self.terms).copy()
+            point[0] = start.shifted.on(self.basis).values[0]
+        return self._coefficients(lasso.minimise(self.system, self.allowed, self.penalty.l1, point))
+
+    @cached_property
+    def determined(self) -> Array:
+        """The terms that are not redundant."""
+        return self.system.independent(self.allowed)
+
+    @cached_property
+    def allowed(self) -> Array:
+        is_allowed = np.ones(self.terms.size, dtype=bool)
+        if self.is_shifted and (self.penalty.root is None or self.penalty.root.ndim == 1):
+            is_allowed = self._varies()
+        if not self.all_levels:
+            is_allowed[self.terms.references(self.fit_intercept)] = False
+        is_allowed[0] = self.fit_intercept
+        return np.flatnonzero(is_allowed)
+
+    @cached_property
+    def system(self) -> System:
+        anchor, slope, root = (
+            self.quadratic.anchor.values,
+            self.quadratic.gradient,
+            self.penalty.root,
+        )
+        if self.is_shifted:
+            curvature = self.curvature
+            if root is not None:
+                curvature = curvature + (np.diag(root**2) if root.ndim == 1 else root.T @ root)
+                slope = slope + self.penalty.ridge_gradient(anchor)
+            return NormalEquations(anchor, slope, curvature)
+        shifted = NormalEquations(anchor, slope, self.curvature)
+        matrix, target = shifted.root(shifted.independent(np.flatnonzero(self._varies())))
+        matrix = matrix @ self._shifted_from_solved
+        if root is not None:
+            matrix = np.vstack([matrix, np.diag(root) if root.ndim == 1 else root])
+        return LeastSquares(matrix, np.append(target, np.zeros(len(matrix) - len(target))))
+
+    def to_user_terms(self, solved: Array) -> Array:
+        """From the system's coordinates, along the first axis."""
+        if not self.fit_intercept:
+            return solved
+        shifted = solved if self.is_shifted else self._shifted_from_solved @ solved
+        values = self.basis.carry_coefficients(shifted, Basis.unshifted(self.terms))
+        return values if self.is_shifted else np.concatenate([values[:1], solved[1:]])
+
+    @cached_property
+    def _shifted_from_solved(self) -> Array:
+        matrix = Basis.unshifted(self.terms).carry_coefficients(np.eye(self.terms.size), self.basis)
+        if self.fit_intercept:
+            matrix[0, 1:] = 0  # a free intercept can stay shifted, which keeps more digits
+        return matrix
+
+    def _coefficients(self, solved: Array) -> Coefficients:
+        shifted = solved if self.is_shifted else self._shifted_from_solved @ solved
+        return Coefficients(Predictor(self.basis, shifted), self.to_user_terms(solved))
+
+    def _varies(self) -> Array:
+        squares, origin = self.curvature.diagonal(), self.basis.origin
+        varies = squares > 1e-250
+        is_steady = squares[1 : 1 + len(origin)] <= squares[0] * (ROUNDING * origin) ** 2
+        if is_steady.any():
+            is_live = polynomial.expand(1.0 - is_steady[None], self.terms.degree)[0] > 0
+            varies[1 : self.terms.starts[0]] &= is_live
+        return varies

@@ -1,0 +1,66 @@
+"""What one update minimises: the past's quadratic, this batch's loss, the penalty, the prior."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from streaming_glm.design.basis import Coefficients
+from streaming_glm.design.columns import Columns
+from streaming_glm.reduction.evidence import Evidence, merged
+from streaming_glm.settings import Settings
+from streaming_glm.solvers.minimum import Problem
+from streaming_glm.solvers.penalty import Penalty
+from streaming_glm.solvers.prior import Prior
+
+
+class Objective:
+    """`prior_centre` is the intercept that the prior pulls towards, or None for no prior."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        columns: Columns,
+        past: Evidence | None,
+        batch: Evidence | None,
+        prior_centre: float | None = None,
+    ) -> None:
+        self.settings, self.past = settings, past
+        total = merged(past, batch)
+        if not settings.family.is_least_squares:  # whose merges keep the origin near the mean
+            total = replace(total, quadratic=total.quadratic.centred())
+        self.total: Evidence = total
+        self.penalty = Penalty.of(settings, columns, total, settings.alpha * total.sums.weight)
+        self.prior = None
+        if prior_centre is not None:
+            self.prior = Prior.of(total, prior_centre, settings.family.link)
+
+    def minimum(self, start: Coefficients | None) -> Coefficients:
+        """Of the quadratic model, in which the batch's loss is expanded like the past's."""
+        quadratic, has_prior = self.total.quadratic, self.prior is not None
+        if self.prior is not None:
+            quadratic = self.prior.added_to(quadratic)
+        return Problem(quadratic, self.penalty, self.settings.fit_intercept, has_prior).solve(start)
+
+    def value(self, coefficients: Coefficients, batch: Evidence) -> float:
+        """`batch` must have been measured at these coefficients."""
+        if batch.sums.outside:
+            return np.inf
+        terms = coefficients.shifted.basis.terms
+        value = batch.sums.loss + self.penalty.value(
+            terms.widen(coefficients.values, self.total.terms)
+        )
+        if self.past is not None:
+            value += self.past.quadratic.at(coefficients.shifted).value
+        return value if self.prior is None else value + self.prior.value(coefficients.shifted)
+
+    def without_redundancy(self, coefficients: Coefficients) -> Coefficients:
+        """The same fit with zero for reference levels and redundant terms, which a prior shares."""
+        if self.prior is None or not self.penalty.is_none:
+            return coefficients
+        quadratic = self.total.quadratic
+        anchor = coefficients.shifted.on(quadratic.basis)
+        distance = replace(quadratic, anchor=anchor, gradient=np.zeros_like(anchor.values))
+        problem = Problem(distance, self.penalty, self.settings.fit_intercept)
+        return coefficients if len(problem.determined) == anchor.values.size else problem.solve()

@@ -1,0 +1,60 @@
+"""A weak pull towards the intercept-only model, for streams of every family but least squares.
+
+Rows are summarised once, at the coefficients of their time. A term that few rows determine, such
+as a rare level, would run to an extreme η, where its rows leave no curvature and are lost.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streaming_glm.arrays import Array
+from streaming_glm.design.basis import Predictor
+from streaming_glm.families.links import Link
+from streaming_glm.reduction.evidence import Evidence
+from streaming_glm.reduction.quadratic import Quadratic
+
+STRENGTH = 1.0
+FADING_ROWS = 1e9
+
+
+def typical_sizes(evidence: Evidence) -> Array:
+    """Σh·z² / Σh·|z| for each term z: 1 for an indicator however rare, about σ for a bell curve."""
+    squares = np.maximum(evidence.quadratic.curvature.diagonal(), 0)
+    reach = np.zeros_like(squares) if evidence.reach is None else evidence.reach
+    return np.divide(squares, reach, out=np.zeros_like(squares), where=reach > 0)
+
+
+def eta_unit(evidence: Evidence, link: Link) -> float:
+    """The change in η that changes the mean, or the odds, by a factor of about e."""
+    if not link.power or not evidence.sums.eta_size > 0:
+        return 1.0
+    return abs(link.power) * evidence.sums.eta_size / evidence.quadratic.mass
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    centre: Predictor
+    precision: Array
+
+    @classmethod
+    def of(cls, evidence: Evidence, null_intercept: float, link: Link) -> Prior:
+        sums = evidence.sums
+        # In units of the null deviance of a row, the units of weights and labels cancel.
+        unit = 2 * max(sums.null_loss, 0.0) / sums.rows
+        strength = STRENGTH * unit / (1 + sums.rows / FADING_ROWS)
+        centre = np.zeros_like(evidence.quadratic.gradient)
+        centre[0] = null_intercept
+        precision = strength * (typical_sizes(evidence) / eta_unit(evidence, link)) ** 2
+        return cls(Predictor(evidence.quadratic.basis, centre), precision)
+
+    def value(self, predictor: Predictor) -> float:
+        gap = predictor.on(self.centre.basis).values - self.centre.values
+        return 0.5 * float(self.precision @ gap**2)
+
+    def added_to(self, quadratic: Quadratic) -> Quadratic:
+        pull = self.precision * (quadratic.anchor.values - self.centre.values)
+        curvature = quadratic.curvature + np.diag(self.precision)
+        return replace(quadratic, gradient=quadratic.gradient + pull, curvature=curvature)

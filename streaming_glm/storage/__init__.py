@@ -1,0 +1,32 @@
+"""Models on disk or in an object store."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from streaming_glm.errors import StorageError
+from streaming_glm.storage import places
+
+if TYPE_CHECKING:
+    from streaming_glm.state import State
+
+
+def save(state: State, location: places.Location) -> None:
+    from streaming_glm.storage.format import encode
+
+    places.write(location, encode(state))
+
+
+def load(location: places.Location) -> State:
+    """A model file, or the newest model in a checkpoint folder."""
+    from streaming_glm.storage.format import decode
+
+    if places.is_folder(location):
+        from streaming_glm.storage.checkpoint import newest_state
+
+        return newest_state(str(location))
+    data = places.read(location)
+    try:
+        return decode(data)
+    except StorageError as error:
+        raise type(error)(f"{places.shown(location)}: {error}") from None
