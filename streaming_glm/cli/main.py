@@ -4,13 +4,15 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
 from importlib import import_module
+from io import StringIO
 from typing import Any, NoReturn, Protocol
 
 from streaming_glm.errors import SettingsError, StreamingGLMError
 
 # Each is a module of this package: its docstring is the help, and it is a Command.
-SUBCOMMANDS: tuple[str, ...] = ()
+SUBCOMMANDS = ("fit", "update", "predict", "summary", "stream")
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
@@ -49,17 +51,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     return _execute(parser, argv)
 
 
-def run(command: Command, argv: Sequence[str] | None = None, **defaults: object) -> int:
-    """Runs one command as a program of its own. `defaults` replace those of its flags."""
+def run(
+    command: Command, argv: Sequence[str] | None = None, silent: bool = False, **defaults: object
+) -> int:
+    """Runs one command as a program of its own. `defaults` replace those of its flags.
+
+    A process is `silent` if another, which meets the same errors, speaks for it.
+    """
     parser = Parser(description=command.__doc__, usage="%(prog)s [options]")
     command.add_options(parser)
     parser.set_defaults(run=command.run, **defaults)
-    return _execute(parser, argv)
+    return _execute(parser, argv, silent)
 
 
-def _execute(parser: ArgumentParser, argv: Sequence[str] | None) -> int:
+def _execute(parser: ArgumentParser, argv: Sequence[str] | None, silent: bool = False) -> int:
     try:
-        args = parser.parse_args(argv)
+        with redirect_stdout(StringIO()) if silent else nullcontext():
+            args = parser.parse_args(argv)
         status = args.run(args) or 0
         sys.stdout.flush()
         return status
@@ -68,8 +76,12 @@ def _execute(parser: ArgumentParser, argv: Sequence[str] | None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except (StreamingGLMError, OSError) as error:
-        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        if not silent:
+            print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return MISUSED if isinstance(error, SettingsError) else FAILED
+    except MemoryError as error:
+        print(f"error: Out of memory. {error}", file=sys.stderr)
+        return FAILED
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED

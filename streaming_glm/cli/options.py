@@ -49,11 +49,11 @@ def add_input_options(parser: ArgumentParser) -> None:
 
 def add_model_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("columns").add_argument
-    names: dict[str, Any] = {"type": _names, "action": "extend"}
+    listed: dict[str, Any] = {"type": name_list, "action": "extend"}
     add("--label", metavar="NAME", help="the column to predict (default: label)")
-    add("--features", **names, metavar="A,B", help="default: every column with no other role")
-    add("--categorical", **names, metavar="A,B", help="columns whose values are category codes")
-    add("--hashed", **names, metavar="NAME[:BITS]", help="hash a column into 2^BITS terms (20)")
+    add("--features", **listed, metavar="A,B", help="default: every column with no other role")
+    add("--categorical", **listed, metavar="A,B", help="columns whose values are category codes")
+    add("--hashed", **listed, metavar="NAME[:BITS]", help="hash a column into 2^BITS terms (20)")
     add("--weight", metavar="NAME", help="the column of row weights")
     add("--offset", metavar="NAME", help="a column added to the linear predictor")
     add("--time", metavar="NAME", help="the column of event times, for a half-life in time")
@@ -102,9 +102,12 @@ def read_options_from(args: Namespace) -> ReadOptions:
 def named_columns(args: Namespace) -> list[str]:
     """Every column that the flags mention."""
     roles = {"label": "label", **_given(args, _ROLES)}
-    hashed = [_hashed(text)[0] for text in args.hashed or []]
-    names = [*(args.features or []), *(args.categorical or []), *hashed, *roles.values()]
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys([*(args.features or []), *declared_columns(args), *roles.values()]))
+
+
+def declared_columns(args: Namespace) -> list[str]:
+    """The columns that are read as categories, whatever they hold."""
+    return [*(args.categorical or []), *(_hashed(text)[0] for text in args.hashed or [])]
 
 
 def settings_from(
@@ -168,7 +171,7 @@ def _solver(args: Namespace, stored: Settings | None) -> Any:
     return args.solver
 
 
-def _names(text: str) -> list[str]:
+def name_list(text: str) -> list[str]:
     # As a line of CSV, so that a name with a comma can be given in double quotes.
     names = [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
     if not names or not all(names):

@@ -1,4 +1,4 @@
-"""What a column of text holds, and its values: numbers, booleans, times or categories."""
+"""What a column of text holds, and its values: numbers (booleans and times too) or categories."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from streaming_glm.errors import DataError
 from streaming_glm.files.names import tidy
 
-NUMBER, BOOLEAN, CATEGORY, TIME = pa.float64(), pa.bool_(), pa.string(), pa.timestamp("us", "UTC")
+NUMBER, CATEGORY = pa.float64(), pa.string()
+_TIME = pa.timestamp("us", "UTC")
 
 _MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", r"\N")
 # These could name a category, but not a number.
@@ -29,6 +30,10 @@ _OTHER_TIME = r"^(\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{4}|\d{4}/\d\d?/\d\d?|\d
 
 def missing_markers(given: Sequence[str] | None) -> list[str]:
     return ["", *(_MISSING if given is None else given)]
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (CATEGORY, pa.large_string()) or pa.types.is_dictionary(kind)
 
 
 def kind_of(cells: pa.Array, na: Sequence[str] | None, where: str) -> pa.DataType:
@@ -50,7 +55,7 @@ def kind_of(cells: pa.Array, na: Sequence[str] | None, where: str) -> pa.DataTyp
     elif mostly(_OTHER_TIME):
         fault, remedy = f"dates written like {words[0].as_py()!r}", "Save them like 2024-01-31"
     else:
-        return BOOLEAN if mostly("(?i)^(true|false)$") else TIME if mostly(_ISO_TIME) else CATEGORY
+        return NUMBER if mostly("(?i)^(true|false)$") or mostly(_ISO_TIME) else CATEGORY
     raise DataError(
         f"{where} holds {fault}. {remedy}, declare the column with --categorical, "
         "or leave it out of --features."
@@ -67,15 +72,12 @@ def decimal_mark(cells: pa.Array) -> str | None:
 def convert(
     cells: pa.Array, kind: pa.DataType, na: Sequence[str] | None, mark: str | None, where: str
 ) -> pa.Array:
-    """The cells' values. Numbers with a stray word stay text, for the model to count it."""
-    if kind == CATEGORY:
+    """The cells' values. Numbers among words stay text: the model reads true and counts oops."""
+    if is_text(kind):
         return _categories(cells, na)
     cells = _without(_clean(cells, na), _NO_NUMBER)
-    if kind == TIME:
+    if (times := _matches(cells, _ISO_TIME)).true_count > times.false_count:
         return _times(cells)
-    if kind == BOOLEAN:
-        cells = pc.replace_substring_regex(cells, "(?i)^true$", "1")
-        cells = pc.replace_substring_regex(cells, "(?i)^false$", "0")
     return _numbers(cells, mark or decimal_mark(cells), where)
 
 
@@ -111,10 +113,10 @@ def _categories(cells: pa.Array, na: Sequence[str] | None) -> pa.Array:
 
 
 def _times(cells: pa.Array) -> pa.Array:
-    for kind in (pa.timestamp("us"), TIME):
+    for kind in (pa.timestamp("us"), _TIME):
         with suppress(pa.ArrowInvalid):
-            return cells.cast(kind).cast(TIME)
-    return pa.array(map(_time, cells.to_pylist()), TIME)
+            return cells.cast(kind).cast(_TIME)
+    return pa.array(map(_time, cells.to_pylist()), _TIME)
 
 
 def _time(text: str | None) -> datetime | None:

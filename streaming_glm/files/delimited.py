@@ -37,7 +37,7 @@ class DelimitedReader:
         self, part: Part, fields: Mapping[int, pa.Field], every_row: bool
     ) -> Iterator[list[pa.Array]]:
         na = self.file.options.na
-        numeric = [p for p, field in fields.items() if field.type == cells.NUMBER]
+        numeric = [p for p, field in fields.items() if not cells.is_text(field.type)]
         marks = {position: self._decimal_mark(position) for position in numeric}
         mark = next(iter(marks.values()), ".")
         direct = numeric if mark and set(marks.values()) == {mark} else []

@@ -36,8 +36,7 @@ class JsonLinesReader:
         return False
 
     def kind(self, position: int) -> pa.DataType:
-        values = _values(self._sample, self._keys[position])
-        first = next((value for value in values if value is not None), None)
+        first = self._first(position)
         if isinstance(first, list):
             return pa.list_(pa.float64())
         if isinstance(first, dict):
@@ -46,13 +45,14 @@ class JsonLinesReader:
             raise DataError(
                 f"{self._where(position)} holds objects. Flatten it, or leave it out of --features."
             )
-        return cells.kind_of(_as_text(values), self.file.options.na, self._where(position))
+        values = _as_text(_values(self._sample, self._keys[position]))
+        return cells.kind_of(values, self.file.options.na, self._where(position))
 
     def read(
         self, part: Part, fields: Mapping[int, pa.Field], every_row: bool
     ) -> Iterator[list[pa.Array]]:
         options = self.file.options
-        kinds = {self._keys[position]: field.type for position, field in fields.items()}
+        kinds = {self._keys[p]: self._written_as(p, field.type) for p, field in fields.items()}
         for chunk in _chunks(part):
             columns = _parse(chunk, kinds) or self._parse_irregular(chunk, kinds)
             yield [
@@ -83,6 +83,20 @@ class JsonLinesReader:
             for key, kind in kinds.items()
         ]
 
+    def _first(self, position: int) -> Any:
+        key = self._keys[position]
+        return next((row[key] for row in self._sample if row and row.get(key) is not None), None)
+
+    def _written_as(self, position: int, wanted: pa.DataType) -> pa.DataType:
+        first = self._first(position)
+        if pa.types.is_nested(wanted):
+            return VECTOR if isinstance(first, dict) else pa.list_(pa.float64())
+        if isinstance(first, bool):
+            return pa.bool_()
+        if cells.is_text(wanted):
+            return pa.int64() if isinstance(first, int) else pa.string()
+        return pa.string() if isinstance(first, str) else pa.float64()
+
     def _where(self, position: int) -> str:
         return f"Column {self.columns[position]!r} of {self.file.location}"
 
@@ -92,7 +106,7 @@ def _chunks(part: Part) -> Iterator[bytes]:
 
 
 def _parse(chunk: bytes, kinds: dict[str, pa.DataType]) -> list[pa.Array] | None:
-    schema = pa.schema({k: pa.string() if t == cells.TIME else t for k, t in kinds.items()})
+    schema = pa.schema(kinds)
     options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
     try:
         table = pyarrow.json.read_json(pa.BufferReader(chunk), parse_options=options)

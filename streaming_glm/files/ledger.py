@@ -7,22 +7,36 @@ import hashlib
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from streaming_glm.errors import DataError
 from streaming_glm.files.listing import File
+from streaming_glm.storage import places
 
 log = logging.getLogger(__name__)
 
 KEY = "files"
+PIPE = "standard input"  # The location of piped rows, which only their bytes can identify.
 # A fingerprint covers a file up to this size whole, and 64 evenly spaced stretches of a larger
 # one, so that no rank has to read more than its share. Stored models rely on these numbers.
 _WHOLE, _STRETCHES, _STRETCH = 16 << 20, 64, 1 << 16
 
 
 def entries(files: Sequence[File]) -> dict[str, list[Any]]:
-    """What to record. An empty file is left out: it may be about to be written."""
-    return {f.location: [f.size, f.modified, _fingerprint(f)] for f in files if f.size}
+    """What to record, once they are read. An empty file is left out: it may yet be written."""
+    learned = {}
+    for file in (file for file in files if file.size):
+        fingerprint = _fingerprint(file)
+        now = file.filesystem.get_file_info(file.path)
+        if (now.size, (now.mtime_ns or 0) // 1_000_000) != (file.size, file.modified):
+            raise DataError(
+                f"{file.location} changed while it was read, so it was not learned. Write each "
+                "file under a name that starts with a dot, and rename it when it is complete."
+            )
+        key = f"{PIPE} {fingerprint}" if file.location == PIPE else file.location
+        learned[key] = [file.size, file.modified, fingerprint]
+    return learned
 
 
 def recorded(provenance: Mapping[str, Any], learned: Mapping[str, list[Any]]) -> dict[str, Any]:
@@ -32,19 +46,33 @@ def recorded(provenance: Mapping[str, Any], learned: Mapping[str, list[Any]]) ->
 def unlearned(provenance: Mapping[str, Any], files: Sequence[File]) -> list[File]:
     """The files that are new to the model. Refuses one that changed after it was learned."""
     ledger = provenance.get(KEY, {})
-    listed = {file.location for file in files}
+    listed, sizes = {file.location for file in files}, {file.size for file in files}
     elsewhere: dict[int, list[str]] = {}
-    for location in ledger.keys() - listed:
-        elsewhere.setdefault(ledger[location][0], []).append(location)
+    for location, entry in ledger.items():
+        if entry[0] in sizes and location not in listed:
+            elsewhere.setdefault(entry[0], []).append(location)
     new = []
     for file in files:
         if file.location in ledger:
             _check_unchanged(file, *ledger[file.location])
         elif former := _former_location(file, elsewhere.get(file.size, []), ledger):
-            log.warning("Skipped %s: it was learned as %s.", file.location, former)
+            log.warning("Skipped %s: the same bytes were learned from %s.", file.location, former)
         elif file.size:
+            _check_not_streamed(file, provenance.get("stream", {}).get("folders", {}))
             new.append(file)
     return new
+
+
+def _check_not_streamed(file: File, folders: Mapping[str, float]) -> None:
+    """A stream that Spark reads records only the newest time that it reached in each folder."""
+    for folder, seconds in folders.items():
+        inside = file.location.startswith(places.shown(folder).rstrip("/") + "/")
+        if inside and file.modified <= round(seconds * 1000):
+            raise DataError(
+                f"A Spark stream has learned {places.shown(folder)} up to "
+                f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC, and "
+                f"{file.location} is no newer. Give only newer files."
+            )
 
 
 def _check_unchanged(file: File, size: int, modified: int, fingerprint: str) -> None:
@@ -63,7 +91,7 @@ def _former_location(file: File, candidates: list[str], ledger: Mapping[str, Any
     """Where the same bytes were learned, if the file was renamed or its folder copied."""
     fingerprint = _fingerprint(file) if candidates else None
     for location in sorted(candidates):
-        same_name = os.path.basename(location) == os.path.basename(file.location)
+        same_name = os.path.basename(file.location) in (os.path.basename(location), PIPE)
         if ledger[location][2] == fingerprint and (same_name or not os.path.exists(location)):
             return location
     return None

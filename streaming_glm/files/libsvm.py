@@ -14,6 +14,7 @@ from streaming_glm.files.listing import File, Part
 
 log = logging.getLogger(__name__)
 
+PROVENANCE_KEY = "libsvm_first_index"
 VECTOR = pa.struct(
     {
         "type": pa.int8(),
@@ -34,20 +35,32 @@ class _Rows(NamedTuple):
     lines: pa.Array
 
 
-def features_field(name: str, width: int, first_index: int) -> pa.Field:
-    """The format declares neither number, so they travel with the schema."""
-    return pa.field(name, VECTOR, metadata={"width": str(width), "first_index": str(first_index)})
+def survey(
+    name: str, files: Sequence[File], width: int | None = None, first_index: int | None = None
+) -> pa.Field:
+    """A vector column, with the two numbers that LIBSVM does not declare as its metadata.
 
-
-def survey(name: str, files: Sequence[File]) -> pa.Field:
-    """Reads the files for their range of indices: only their tops, if the width was given."""
-    width = files[0].options.libsvm_width
-    first, last = 1, 1
-    for file in files:
+    The files are read for what is not given: only their tops, if the width is known.
+    """
+    files = [file for file in files if file.format == "libsvm" and file.size]
+    if not files:
+        return pa.field(name, VECTOR)
+    width = width or files[0].options.libsvm_width
+    first, last = 1 if first_index is None else first_index, 1
+    for file in files if first_index is None else []:
         for chunk in [text.sample(file)] if width else text.chunks(Part(file)):
             indices = _parse(chunk).indices
             first, last = int(indices.min(initial=first)), int(indices.max(initial=last))
-    return features_field(name, width or last - first + 1, first)
+    metadata = {"width": str(width or last - first + 1), "first_index": str(first)}
+    return pa.field(name, VECTOR, metadata=metadata)
+
+
+def provenance_of(schema: pa.Schema) -> dict[str, int]:
+    """A later file without a feature 0 must be numbered as the first ones were."""
+    for field in schema:
+        if first_index := (field.metadata or {}).get(b"first_index"):
+            return {PROVENANCE_KEY: int(first_index)}
+    return {}
 
 
 class LibsvmReader:

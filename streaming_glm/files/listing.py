@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
@@ -23,6 +23,7 @@ _FORMATS = {
     **dict.fromkeys(["libsvm", "svm", "svmlight"], "libsvm"),
 }
 _COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
+_UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", "._copying_", ".unfinished")
 _CHOICES = "parquet, csv, tsv, json or libsvm"
 
 
@@ -82,7 +83,7 @@ def find(
     for given in map(os.fspath, inputs):
         files = _files(given, options or ReadOptions())
         if not files and not allow_none:
-            raise DataError(f"No data files were found in {_printable(given)}.")
+            raise DataError(f"No data files were found in {places.shown(given)}.")
         for file in files:
             found.setdefault(file.location, file)
     return list(found.values())
@@ -110,9 +111,24 @@ def format_of(name: str) -> tuple[str | None, str | None]:
     return _FORMATS.get(inner if compression else outer), compression
 
 
+def file_under(root: str, location: str, options: ReadOptions) -> File | None:
+    """A file that something else has listed in the folder `root`. None if it is not data."""
+    filesystem, path = places.resolve(location)
+    relative = path.removeprefix(places.resolve(root)[1].rstrip("/"))
+    name = path.rpartition("/")[2]
+    declared, chosen = format_of(name)[0], format_of(f".{options.format or ''}")[0]
+    if any(map(_is_hidden, relative.split("/"))):
+        return None
+    if (declared or chosen) is None or (declared and chosen not in (None, declared)):
+        return None
+    if declared is None and re.search(r"(?i)^readme|\.(md|html|pdf|log|glm)$", name):
+        return None
+    return replace(_files(location, options)[0], partitions=_partitions(relative))
+
+
 def _files(given: str, options: ReadOptions) -> list[File]:
     filesystem, path = places.resolve(given)
-    root, entries = _entries(filesystem, path, _printable(given))
+    root, entries = _entries(filesystem, path, places.shown(given))
     chosen, packing = format_of(f".{options.format or ''}")
     formats = {entry.path: format_of(entry.base_name)[0] for entry in entries}
     # A folder also holds notes and half-written files, unless no name in it declares a format.
@@ -121,7 +137,7 @@ def _files(given: str, options: ReadOptions) -> list[File]:
         raise SettingsError(f"The name {entries[0].path} shows no format. Add --format {_CHOICES}.")
     if len(kinds := {str(formats[entry.path]) for entry in data}) > 1:
         raise SettingsError(
-            f"{_printable(given)} holds both {' and '.join(sorted(kinds))} files, which may be "
+            f"{places.shown(given)} holds both {' and '.join(sorted(kinds))} files, which may be "
             "copies of each other. Choose with --format, or give each kind as a glob."
         )
     if data and (others := formats.keys() - {entry.path for entry in data}):
@@ -173,12 +189,16 @@ def _walk(filesystem: fs.FileSystem, folder: str, pattern: list[str]) -> Iterabl
                 f"{folder} is a Delta table, whose folder also keeps deleted rows. "
                 "Read it with Spark, or export it as plain Parquet."
             )
-        hidden = name.startswith(".") or (name.startswith("_") and "=" not in name)
-        if name == step or (fnmatchcase(name, step) and not hidden):
+        if name == step or (fnmatchcase(name, step) and not _is_hidden(name)):
             if entry.type == fs.FileType.Directory:
                 yield from _walk(filesystem, entry.path, rest)
             elif entry.is_file and not rest:
                 yield entry
+
+
+def _is_hidden(name: str) -> bool:
+    is_marked = name.startswith(".") or (name.startswith("_") and "=" not in name)
+    return is_marked or name.lower().endswith(_UNFINISHED)
 
 
 def _natural(path: str) -> list[str]:
@@ -193,7 +213,3 @@ def _partitions(relative_path: str) -> tuple[tuple[str, str], ...]:
         for name, equals, value in pairs
         if equals
     )
-
-
-def _printable(given: str) -> str:
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", given) if "://" in given else given

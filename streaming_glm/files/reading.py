@@ -70,7 +70,7 @@ def schema(
                 elif position >= len(reader.columns):
                     fields.append(pa.field(name, _partition_kind(files, columns[position])))
                 elif file.format == "libsvm" and position:
-                    fields.append(libsvm.survey(name, [f for f in files if f.format == "libsvm"]))
+                    fields.append(libsvm.survey(name, files))
                 else:
                     fields.append(pa.field(name, reader.kind(position)))
             return pa.schema(fields)

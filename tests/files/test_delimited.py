@@ -86,8 +86,9 @@ def test_a_ragged_row_keeps_its_place_as_a_bad_row(save, caplog):
 
 def test_booleans_times_and_declared_codes(save):
     content = "b,t,zip,y\nTRUE,2024-01-02,02134,1\nfalse,2024-01-02T03:00:00+02:00,7.0,2\n"
+    assert files.schema(files.find([save(content)]), ["y"]).types == ["double"] * 4
     assert rows_of(save(content), categorical=["zip"]) == {
-        "b": [1, 0],
+        "b": ["TRUE", "false"],
         "t": [datetime(2024, 1, 2, tzinfo=UTC), datetime(2024, 1, 2, 1, tzinfo=UTC)],
         "zip": ["02134", "7"],
         "y": [1, 2],

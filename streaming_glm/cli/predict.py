@@ -1,0 +1,112 @@
+"""Score files with a stored model.
+
+  streaming-glm predict --model claims.glm --input new.csv --output scored.parquet
+  cat new.csv | streaming-glm predict --model claims.glm > scored.csv
+
+The output has every input row, in order, with its columns and `prediction`: the mean, which for
+the binomial family is a probability. It is empty where a row cannot be scored.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from streaming_glm.cli import console, options
+from streaming_glm.errors import DataError, SettingsError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from streaming_glm.files import File
+    from streaming_glm.state import State
+
+log = logging.getLogger(__name__)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", required=True, metavar="PATH", help="a model or a checkpoint")
+    add("--output", default="-", metavar="PATH", help="default: standard output")
+    add(
+        "--output-format",
+        choices=["csv", "tsv", "json", "parquet"],
+        help="default: from the output's name, or csv",
+    )
+    add("--column", default="prediction", metavar="NAME", help="default: prediction")
+    add("--features", type=options.name_list, metavar="A,B", help="for a model learned from arrays")
+    console.add_options(parser)
+
+
+def run(args: Namespace) -> None:
+    import pyarrow as pa
+
+    from streaming_glm import learning, storage
+    from streaming_glm.files import writing
+    from streaming_glm.files.listing import format_of
+    from streaming_glm.storage import places
+
+    state = storage.load(args.model)
+    state.learned()
+    if args.features:
+        state = learning.adopt(state, replace(state.settings, features=args.features))
+    if places.resolve(args.output)[1] == places.resolve(args.model)[1]:
+        raise SettingsError("--output would replace the model. Name another file.")
+    name = places.shown(args.output).rpartition("/")[2].lower()
+    declared, compression = format_of(name)
+    format = args.output_format or ("tsv" if ".tsv" in name else declared or "csv")
+    with (
+        console.reporting(args) as progress,
+        console.input_files(args) as found,
+        _destination(args.output) as sink,
+    ):
+        batches = _scored(state, found, args.column, progress)
+        if compression:
+            with pa.CompressedOutputStream(sink, compression) as packed:
+                writing.write(batches, packed, format)
+        else:
+            writing.write(batches, sink, format)
+
+
+def _destination(location: str) -> AbstractContextManager[Any]:
+    from streaming_glm.storage import places
+
+    if location in ("-", "/dev/stdout"):
+        return nullcontext(sys.stdout.buffer)
+    if os.path.exists(location) and not os.path.isfile(location):
+        return open(location, "wb")  # A pipe or a device is written to, never replaced.
+    return places.writing(location)
+
+
+def _scored(
+    state: State, found: list[File], column: str, progress: Callable[[int], None]
+) -> Iterator[pa.RecordBatch]:
+    import pyarrow as pa
+
+    from streaming_glm import files, scoring
+    from streaming_glm.engines.files import required, schema_for
+
+    schema = required(schema_for(state, found, scoring=True), found)
+    rows = unscored = 0
+    for file in found:
+        for batch, original in files.read_with_originals(file, schema):
+            if column in original.schema.names:
+                raise DataError(
+                    f"{file.location} has a column {column!r}. Choose another --column."
+                )
+            means = pa.array(scoring.predict(state, batch), from_pandas=True)
+            yield pa.record_batch([*original.columns, means], [*original.schema.names, column])
+            rows, unscored = rows + len(means), unscored + means.null_count
+            progress(len(means))
+    if not rows:
+        yield pa.record_batch([pa.array([], pa.float64())], [column])
+    if unscored:
+        log.warning(
+            f"{unscored:,} of {rows:,} rows have a missing or bad value, and no prediction."
+        )

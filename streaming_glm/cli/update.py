@@ -1,0 +1,61 @@
+"""Add new files to a stored model.
+
+  streaming-glm update --model claims.glm --input claims/
+
+The model records the files that it has learned. It skips those, and refuses one that has changed,
+so running this every night on one folder counts no row twice. It keeps its settings; the penalty,
+the half-life and the policy for bad rows may be changed.
+"""
+
+from __future__ import annotations
+
+import logging
+from argparse import ArgumentParser, Namespace
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+from streaming_glm.cli import console, fit, options
+from streaming_glm.errors import SettingsError
+
+if TYPE_CHECKING:
+    from streaming_glm.file_learning import Engine
+
+log = logging.getLogger(__name__)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, metavar="PATH", help="a model or a checkpoint")
+    parser.add_argument("--output", metavar="PATH", help="for the result (default: --model)")
+    console.add_options(parser)
+    options.add_model_options(parser)
+
+
+def run(args: Namespace) -> None:
+    from streaming_glm.engines.files import in_this_process
+
+    with console.reporting(args) as progress:
+        learn(args, in_this_process(progress))
+
+
+def learn(args: Namespace, engine: Engine) -> None:
+    from streaming_glm import file_learning, learning, storage
+    from streaming_glm.files import ledger
+    from streaming_glm.storage.format import encode
+
+    started, stored = perf_counter(), storage.load(args.model)
+    if "unfinished" in stored.provenance:
+        raise SettingsError("This model is an interrupted fit. Run that fit again to finish it.")
+    if args.output is None and storage.places.is_folder(args.model):
+        raise SettingsError("A checkpoint belongs to its stream. Add --output, for the new model.")
+    columns = stored.columns and [feature.name for feature in stored.columns.features]
+    state = learning.adopt(stored, options.settings_from(args, columns, stored.settings))
+    destination = args.output or args.model
+    with console.input_files(args, allow_none=True) as found:
+        fit.check_destination(destination, found)
+        new = ledger.unlearned(state.provenance, found)
+        if known := sum(file.size > 0 for file in found) - len(new):
+            log.info("Skipped %s file%s learned before.", f"{known:,}", "s" * (known != 1))
+        state = file_learning.update(state, new, engine)
+    if new or args.output or encode(state) != encode(stored):
+        storage.save(state, destination)
+    fit.report(state, state.n_rows - stored.n_rows, len(new), perf_counter() - started, destination)

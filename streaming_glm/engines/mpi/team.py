@@ -1,0 +1,156 @@
+"""The ranks as a team: rank 0 gives each order, and all ranks carry it out together.
+
+Only rank 0 decides what comes next, so ranks cannot fall out of step through rounding. A rank
+never leaves an order by raising: its error travels as a value, and all ranks then raise it.
+"""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from streaming_glm.engines.files import FileRows, Watcher
+from streaming_glm.engines.mpi import world
+from streaming_glm.errors import StreamingGLMError
+from streaming_glm.files import File, Part, divide
+from streaming_glm.reduction.summary import Summary
+from streaming_glm.reduction.task import Task
+
+T = TypeVar("T")
+
+
+class RankError(StreamingGLMError):
+    """One rank met an error that is not this package's own, such as running out of memory."""
+
+
+class _Alarmed(Exception):
+    """Another rank has failed, so the rest of this pass would be wasted."""
+
+
+@contextmanager
+def team_of(comm: Any = None) -> Iterator[Team]:
+    # A copy, so that our messages never meet the caller's.
+    own = (world.world() if comm is None else comm).Dup()
+    try:
+        with world.threads_capped(world.cores_for_this_rank(own)):
+            yield Team(own)
+    finally:
+        own.Free()
+
+
+class Team:
+    def __init__(self, comm: Any) -> None:
+        self.comm, self.mpi = comm, world.library()
+        self.rows: Any = None  # This rank's share.
+        self.watcher: Watcher = lambda rows: None
+
+    def run(self, program: Callable[[], T]) -> T:
+        """Runs the program on rank 0 while the others serve it. All get its result or its error."""
+        if self.comm.rank == 0:
+            try:
+                result = program()
+            except BaseException as error:
+                self.comm.bcast((None, None, self._portable(error)))
+                raise
+            self.comm.bcast((None, result, None))
+            return result
+        while True:
+            order, argument, failure = self.comm.bcast(None)
+            if failure is not None:
+                raise failure
+            if order is None:
+                return argument
+            with suppress(StreamingGLMError):  # Rank 0 has it too, and decides what follows.
+                self._carry_out(order, argument)
+
+    def order(self, method: Callable[[Team, Any], T], argument: Any = None) -> T:
+        self.comm.bcast((method, argument, None))
+        return self._carry_out(method, argument)
+
+    def agreed(self, step: Callable[[], T]) -> T:
+        """Every rank takes the step. If any fails, all raise the first such rank's error."""
+        try:
+            result, failure = step(), None
+        except Exception as error:
+            failure = self._portable(error)
+        if failure := self.comm.allreduce(failure, lambda first, second: first or second):
+            raise failure
+        return result
+
+    def reduce(self, task: Task) -> Summary:
+        """Small outlines merge in rank order. Gradients and curvature then add as flat buffers."""
+        try:
+            summary = self.rows.reduce(task)
+        except _Alarmed:
+            summary = Summary()
+        except Exception as error:
+            summary = Summary(failure=self._portable(error))
+        alarms = []
+        if summary.failure:
+            alarms = [self.comm.Isend(b"", rank) for rank in range(self.comm.size)]
+        outline = self.comm.allreduce(summary.outline(), Summary.merge)
+        if outline.failure:
+            for _ in range(self.comm.allreduce(bool(alarms))):
+                self.comm.Recv(bytearray())
+            self.mpi.Request.Waitall(alarms)
+            return outline
+        buffer = self.agreed(lambda: np.ascontiguousarray(summary.buffer(outline), np.float64))
+        if self.comm.rank:
+            self.comm.Reduce(buffer, None)
+            return outline
+        self.comm.Reduce(self.mpi.IN_PLACE, buffer)
+        return outline.filled(buffer)
+
+    def file_rows(self, found: Sequence[File], schema: pa.Schema) -> SharedRows:
+        self.comm.bcast((Team._take_share, schema, None))
+        self._take_share(schema, divide(found, self.comm.size))
+        return SharedRows(self, schema, FileRows.bad_rows)
+
+    def entries(self, _: None) -> dict[str, list[Any]]:
+        gathered = self.comm.gather(self.agreed(self.rows.entries)) or []
+        return {location: entry for part in gathered for location, entry in part.items()}
+
+    def _carry_out(self, method: Callable[[Team, Any], T], argument: Any) -> T:
+        try:
+            return method(self, argument)
+        except StreamingGLMError:
+            raise
+        except BaseException:
+            # Halfway through a collective there is no way to tell the others, who would hang.
+            traceback.print_exc()
+            self.comm.Abort(1)
+            raise
+
+    def _take_share(self, schema: pa.Schema, shares: list[list[Part]] | None = None) -> None:
+        self.rows = FileRows(self.comm.scatter(shares), schema, self.between_batches)
+
+    def between_batches(self, rows: int) -> None:
+        self.watcher(rows * self.comm.size)
+        if self.comm.Iprobe():
+            raise _Alarmed
+
+    def _portable(self, error: BaseException) -> StreamingGLMError:
+        if isinstance(error, StreamingGLMError):
+            return error
+        return RankError(f"Rank {self.comm.rank} failed with {type(error).__name__}: {error}")
+
+
+class SharedRows:
+    """Every rank's rows, as the solver on rank 0 sees them."""
+
+    def __init__(self, team: Team, schema: pa.Schema | None, bad_rows: str) -> None:
+        self._team, self._schema, self.bad_rows = team, schema, bad_rows
+
+    def schema(self) -> pa.Schema | None:
+        return self._schema
+
+    def reduce(self, task: Task) -> Summary:
+        return self._team.order(Team.reduce, task)
+
+    def entries(self) -> dict[str, list[Any]]:
+        return self._team.order(Team.entries)
