@@ -79,11 +79,11 @@ class StreamingModel(BaseEstimator):
         self.require_idle("train_on")
         return spark.train_on(self, stream, checkpoint, trigger, on_batch, **options)
 
-    def predict_on(self, stream: Any, checkpoint: Location | None = None) -> Any:
+    def predict_on(self, stream: Any, checkpoint: Location | None = None, **options: Any) -> Any:
         """The stream with `prediction` and `model_version`, from the newest stored model."""
         from streaming_glm.engines import spark
 
-        return spark.predict_on(self, stream, checkpoint)
+        return spark.predict_on(self, stream, checkpoint, **options)
 
     def summary(self, level: float = 0.95) -> ModelSummary:
         """Coefficients with standard errors, tests and intervals, and the quality of the fit."""

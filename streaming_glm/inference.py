@@ -8,8 +8,8 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 from streaming_glm.arrays import Array
 from streaming_glm.errors import SettingsError
 from streaming_glm.model_summary import ModelSummary
-from streaming_glm.solvers import null_model
 from streaming_glm.solvers.minimum import Problem
+from streaming_glm.solvers.null_model import NullModel
 from streaming_glm.solvers.penalty import Penalty
 from streaming_glm.solvers.prior import eta_unit, typical_sizes
 from streaming_glm.state import State
@@ -110,7 +110,7 @@ class _Analysis:
         if not has_intercept:
             is_zero_valid = not self.family.link.power or self.family.is_least_squares
             return 2 * self.sums.null_loss if is_zero_valid else None
-        loss = null_model.least_loss(self.family, self.sums, self.estimate.null_intercept)
+        loss = NullModel(self.family, self.sums, self.estimate.null_intercept).least_loss()
         return max(2 * loss, 0.0) if np.isfinite(loss) else None
 
     def _dispersion(self, deviance: float) -> float | None:

@@ -57,7 +57,8 @@ class ModelSummary:
     def heading(self) -> list[str]:
         penalty = f"alpha {self.alpha:g}, l1_ratio {self.l1_ratio:g}" if self.alpha else "none"
         return [
-            f"Family: {self.family}, {self.link} link. Penalty: {penalty}. Solver: {MODES[self.mode]}.",
+            f"Family: {self.family}, {self.link} link. Penalty: {penalty}.",
+            f"Solver: {MODES[self.mode]}.",
             f"Rows: {self.n_rows:,} learned, {self.n_skipped:,} skipped.",
         ]
 

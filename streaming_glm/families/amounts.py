@@ -65,6 +65,10 @@ class PowerVariance(VarianceFamily):
         return "any number" if self.power == 0 else "0 or more" if self.power < 2 else "above 0"
 
     @property
+    def stiffness(self) -> float:  # type: ignore[override]
+        return max(abs(1 - self.power), abs(2 - self.power))
+
+    @property
     def is_least_squares(self) -> bool:
         return self.power == 0 and self.link.power == 1
 

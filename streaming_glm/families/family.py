@@ -24,6 +24,7 @@ class Family(ABC):
     label_range: str  # in words, for messages
     default_link = "log"
     fixed_dispersion = False
+    stiffness = 1.0  # at most how fast the log of the curvature changes with the log of the mean
     outputs = 1  # linear predictors a row
 
     def __init__(self, link: str | float | Link | None = None) -> None:

@@ -24,6 +24,9 @@ class Sums(NamedTuple):
     null_gradient: Any = 0.0
     null_curvature: Any = 0.0
 
+    def merge(self, other: Sums) -> Sums:
+        return Sums(*map(add, self, other))
+
 
 class Spread(NamedTuple):
     """A weighted mean, and the sum of squares about it."""
@@ -76,7 +79,7 @@ class Evidence:
             terms = quadratic.anchor.basis.terms
             mine = self.spread.widened(self.terms, terms)
             spread = mine.merge(other.spread.widened(other.terms, terms))
-        return Evidence(Sums(*map(add, self.sums, other.sums)), quadratic, reach, spread)
+        return Evidence(self.sums.merge(other.sums), quadratic, reach, spread)
 
 
 def merged(a: Any, b: Any) -> Any:

@@ -12,10 +12,11 @@ from streaming_glm.arrays import Array
 from streaming_glm.design.basis import Coefficients
 from streaming_glm.design.columns import Columns
 from streaming_glm.passes import Passes
-from streaming_glm.reduction.evidence import Evidence
+from streaming_glm.reduction.evidence import Evidence, Sums, merged
 from streaming_glm.reduction.measures import AboutLabels, AtCoefficients
 from streaming_glm.settings import Settings
-from streaming_glm.solvers import null_model
+from streaming_glm.solvers import one_class
+from streaming_glm.solvers.null_model import NullModel
 from streaming_glm.solvers.objective import Objective
 from streaming_glm.solvers.prior import eta_unit, typical_sizes
 from streaming_glm.solvers.solver import OnPass, Solver
@@ -58,7 +59,9 @@ class Newton(Solver):
         return search.exact_estimate(search.point, converged=False)
 
     def resolve(self, columns: Columns, before: Estimate) -> Estimate:
-        objective = Objective(self.settings, columns, before.past, None, before.null_intercept)
+        null = NullModel(self.settings.family, before.past.sums, before.null_intercept)
+        about = (before.coefficients.shifted, null)
+        objective = Objective(self.settings, columns, before.past, None, about)
         coefficients = objective.without_redundancy(objective.minimum(before.coefficients))
         return replace(before, coefficients=coefficients, is_exact=False)
 
@@ -77,6 +80,7 @@ class Search:
     point: Coefficients
     batch: Evidence  # measured at `point`
     objective: Objective
+    null: NullModel  # of the past and the batch
 
     def __init__(self, settings: Settings, passes: Passes, has_prior: bool) -> None:
         self.settings, self.passes, self.has_prior = settings, passes, has_prior
@@ -106,10 +110,13 @@ class Search:
     def begin_at(self, before: Estimate) -> bool:
         if not self.resume(before, is_scored=True):
             return False
-        self.past = before.past.scaled(self.passes.decay)
+        past = before.past.scaled(self.passes.decay)
+        self.past = one_class.rescued(
+            self.settings.family, past, self.batch.sums, self.null_intercept
+        )
         # Far above the labels, Newton's method comes down by only one unit of η a pass.
-        sums, past = self.batch.sums, before.past.sums
-        usual = max(sums.null_loss, past.null_loss / past.weight * sums.weight)
+        sums, earlier = self.batch.sums, before.past.sums
+        usual = max(sums.null_loss, earlier.null_loss / (earlier.weight or np.inf) * sums.weight)
         if sums.outside or sums.loss > LOST_FACTOR * usual:
             self.begin_afresh()
         return True
@@ -117,20 +124,21 @@ class Search:
     def steps(self, most_passes: int) -> Iterator[Step]:
         """Yields each Newton step from a valid point; takes it if the caller asks for more."""
         while True:
-            self.objective = self._objective()
+            self._set_objective()
             step = self._step(self.objective.minimum(self.point))
             if not self.batch.sums.outside:
                 yield step
             if not self._take(step, most_passes):
                 return
 
-    def _objective(self) -> Objective:
-        centre = self.null_intercept if self.has_prior else None
-        return Objective(self.settings, self.passes.columns, self.past, self.batch, centre)
+    def _set_objective(self) -> None:
+        self.null = self._better_null(merged(self.past and self.past.sums, self.batch.sums))
+        about = (self.point.shifted, self.null) if self.has_prior else None
+        self.objective = Objective(self.settings, self.passes.columns, self.past, self.batch, about)
 
     def _step(self, goal: Coefficients) -> Step:
         local, total = self.batch.quadratic, self.objective.total
-        unit = eta_unit(self.batch, self.settings.family.link)
+        unit = eta_unit(self.batch, self.settings.family.link) / self.settings.family.stiffness
         move = (goal.shifted.on(local.basis).values - local.anchor.values).ravel()
         gain = max(float(move @ local.curvature @ move), 0.0)
         # Rows far on the wrong side have little curvature, so weigh by the slope as well.
@@ -146,7 +154,7 @@ class Search:
         share = 1.0 if level == np.inf or step.size < LONGEST_STEP else LONGEST_STEP / step.size
         null_before = self.null_intercept
         if self.past is None:  # else the past's sums tie it to its place
-            self.null_intercept = self._advanced_null(self.batch)[1]
+            self.null_intercept = self.null.intercept
         while self.passes.count < most_passes:
             trial = step.goal if share == 1 else self.point.towards(step.goal, share)
             batch = self.passes.again(self._measure(trial))
@@ -171,32 +179,29 @@ class Search:
             wants_likelihood=settings.half_life is None,
         )
 
-    def _advanced_null(self, evidence: Evidence) -> tuple[Evidence, float]:
-        if not self.settings.fit_intercept:
-            return evidence, 0.0
-        sums, intercept = null_model.advance(
-            self.settings.family, evidence.sums, self.null_intercept
-        )
-        return replace(evidence, sums=sums), intercept
-
     def null_has_converged(self) -> bool:
-        sums = self.batch.sums
         is_idle = not self.settings.fit_intercept or self.passes.count > FIT_PASSES / 4
-        return is_idle or sums.null_gradient**2 <= 1e-8 * sums.null_loss * sums.null_curvature
+        return is_idle or self._null(self.batch.sums).has_converged()
+
+    def _null(self, sums: Sums) -> NullModel:
+        return NullModel(self.settings.family, sums, self.null_intercept)
+
+    def _better_null(self, sums: Sums) -> NullModel:
+        return self._null(sums).improved() if self.settings.fit_intercept else self._null(sums)
 
     def is_separated(self, step: Step) -> bool:
         """Whether an unpenalised term keeps running while the loss no longer falls."""
         running = step.of_terms if self.objective.penalty.is_none else step.of_terms[:1]
-        return step.gain < 1e-9 * self.batch.sums.null_loss and running.max() > SMALL_STEP
+        return step.gain < 1e-9 * self.null.sums.null_loss and running.max() > SMALL_STEP
 
     def estimate(self, coefficients: Coefficients, converged: bool) -> Estimate:
-        past, null_intercept = self._advanced_null(self.objective.total)
+        past = replace(self.objective.total, sums=self.null.sums)
         coefficients = self.objective.without_redundancy(coefficients)
-        return Estimate("full", coefficients, past, null_intercept, converged=converged)
+        return Estimate("full", coefficients, past, self.null.intercept, converged=converged)
 
     def exact_estimate(self, coefficients: Coefficients, converged: bool) -> Estimate:
         family = self.settings.family
         if family.is_convex and not family.is_canonical:  # standard errors use Fisher's curvature
             self.batch = self.passes.again(self._measure(coefficients, "fisher"))
-            self.objective = self._objective()
+            self._set_objective()
         return replace(self.estimate(coefficients, converged), is_exact=True)

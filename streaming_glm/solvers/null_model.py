@@ -1,28 +1,78 @@
 """The intercept-only model, which rides along in the main model's passes."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
+from streaming_glm.arrays import Array
 from streaming_glm.families import Family
+from streaming_glm.families.amounts import PowerVariance
 from streaming_glm.reduction.evidence import Sums
 
 
-def advance(family: Family, sums: Sums, intercept: float) -> tuple[Sums, float]:
-    """A better intercept, and the sums as they would be there. It stays finite for one class."""
-    if sums.null_curvature > 0:
-        limit = 0.5 * abs(intercept) if family.link.power else 1.0
-        step = min(max(-sums.null_gradient / sums.null_curvature, -limit), limit)
-        slope = sums.null_gradient + step * sums.null_curvature
-        loss = sums.null_loss + 0.5 * step * (sums.null_gradient + slope)
-        return sums._replace(null_loss=loss, null_gradient=slope), intercept + step
-    mean = np.full(1, sums.label / sums.weight)
-    better = float(family.link.apply(family.first_guess(mean, sums.rows))[0])
-    after, before = family.loss(mean, np.array([better, intercept]))
-    return sums._replace(null_loss=sums.null_loss + sums.weight * float(after - before)), better
+class OneRow(NamedTuple):
+    """A row whose loss differs by a constant from that of all rows under any intercept."""
+
+    weight: float
+    label: Array
+    offset: float
 
 
-def least_loss(family: Family, sums: Sums, intercept: float) -> float:
-    if sums.null_curvature > 0:
-        return sums.null_loss - 0.5 * sums.null_gradient**2 / sums.null_curvature
-    # Without offsets, the loss at any constant exceeds the least by the loss of the mean label.
-    excess = family.loss(np.full(1, sums.label / sums.weight), np.full(1, intercept))
-    return sums.null_loss - sums.weight * float(excess[0])
+@dataclass(frozen=True)
+class NullModel:
+    family: Family
+    sums: Sums
+    intercept: float  # at which the sums were taken
+
+    def improved(self) -> NullModel:
+        """At a better intercept, which is finite even if all labels are alike."""
+        family, sums, row = self.family, self.sums, self.as_one_row()
+        if row is None:
+            limit = 0.5 * abs(self.intercept) if family.link.power else 1.0
+            step = min(max(-sums.null_gradient / sums.null_curvature, -limit), limit)
+            slope = sums.null_gradient + step * sums.null_curvature
+            loss = sums.null_loss + 0.5 * step * (sums.null_gradient + slope)
+            sums = sums._replace(null_loss=loss, null_gradient=slope)
+            return NullModel(family, sums, self.intercept + step)
+        if self._has_offsets and not sums.label:
+            return self  # beside unknown offsets, no rate is known to be small
+        eta = float(family.link.apply(family.first_guess(row.label, sums.rows))[0])
+        after, before = family.loss(row.label, np.array([eta, self.intercept + row.offset]))
+        if not np.isfinite(after - before):
+            return self
+        sums = sums._replace(null_loss=sums.null_loss + row.weight * float(after - before))
+        if self._has_offsets:
+            found = family.derivatives(row.label, np.full(1, eta))
+            slope, curvature = (row.weight * float(part[0]) for part in found[1:3])
+            sums = sums._replace(null_gradient=slope, null_curvature=curvature)
+        return NullModel(family, sums, eta - row.offset)
+
+    def least_loss(self) -> float:
+        sums, row = self.sums, self.as_one_row()
+        if row is None:
+            return sums.null_loss - 0.5 * sums.null_gradient**2 / sums.null_curvature
+        excess = self.family.loss(row.label, np.full(1, self.intercept + row.offset))
+        return sums.null_loss - row.weight * float(excess[0])
+
+    def has_converged(self) -> bool:
+        sums = self.sums
+        is_close = sums.null_gradient**2 <= 1e-8 * sums.null_loss * sums.null_curvature
+        return is_close or self.as_one_row() is not None
+
+    def as_one_row(self) -> OneRow | None:
+        family, sums = self.family, self.sums
+        if not self._has_offsets:
+            return OneRow(sums.weight, np.full(1, sums.label) / sums.weight, 0.0)
+        if not (isinstance(family, PowerVariance) and family.link.power == 0 and family.is_convex):
+            return None
+        # Under the log link, offsets only rescale each row's weight and label.
+        weight = sums.null_curvature - (1 - family.power) * sums.null_gradient
+        label = max(1 - sums.null_gradient / weight, 0.0) if sums.label else 0.0
+        return OneRow(weight, np.full(1, label), -self.intercept)
+
+    @property
+    def _has_offsets(self) -> bool:
+        return self.sums.null_curvature > 0

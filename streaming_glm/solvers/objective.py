@@ -6,17 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from streaming_glm.design.basis import Coefficients
+from streaming_glm.design.basis import Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.reduction.evidence import Evidence, merged
 from streaming_glm.settings import Settings
 from streaming_glm.solvers.minimum import Problem
+from streaming_glm.solvers.null_model import NullModel
 from streaming_glm.solvers.penalty import Penalty
 from streaming_glm.solvers.prior import Prior
 
 
 class Objective:
-    """`prior_centre` is the intercept that the prior pulls towards, or None for no prior."""
+    """`prior_about` is the current predictor and the null model, or None for no prior."""
 
     def __init__(
         self,
@@ -24,7 +25,7 @@ class Objective:
         columns: Columns,
         past: Evidence | None,
         batch: Evidence | None,
-        prior_centre: float | None = None,
+        prior_about: tuple[Predictor, NullModel] | None = None,
     ) -> None:
         self.settings, self.past = settings, past
         total = merged(past, batch)
@@ -33,8 +34,8 @@ class Objective:
         self.total: Evidence = total
         self.penalty = Penalty.of(settings, columns, total, settings.alpha * total.sums.weight)
         self.prior = None
-        if prior_centre is not None:
-            self.prior = Prior.of(total, prior_centre, settings.family.link)
+        if prior_about is not None:
+            self.prior = Prior.of(total, *prior_about)
 
     def minimum(self, start: Coefficients | None) -> Coefficients:
         """Of the quadratic model, in which the batch's loss is expanded like the past's."""

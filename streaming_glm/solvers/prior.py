@@ -15,9 +15,10 @@ from streaming_glm.design.basis import Predictor
 from streaming_glm.families.links import Link
 from streaming_glm.reduction.evidence import Evidence
 from streaming_glm.reduction.quadratic import Quadratic
+from streaming_glm.solvers.null_model import NullModel
 
-STRENGTH = 1.0
-FADING_ROWS = 1e9
+STRENGTH = 2.0
+FADING_ROWS = 20_000
 
 
 def typical_sizes(evidence: Evidence) -> Array:
@@ -40,15 +41,17 @@ class Prior:
     precision: Array
 
     @classmethod
-    def of(cls, evidence: Evidence, null_intercept: float, link: Link) -> Prior:
-        sums = evidence.sums
-        # In units of the null deviance of a row, the units of weights and labels cancel.
-        unit = 2 * max(sums.null_loss, 0.0) / sums.rows
-        strength = STRENGTH * unit / (1 + sums.rows / FADING_ROWS)
+    def of(cls, evidence: Evidence, current: Predictor, null: NullModel) -> Prior:
+        sums, basis = null.sums, evidence.quadratic.basis
         centre = np.zeros_like(evidence.quadratic.gradient)
-        centre[0] = null_intercept
-        precision = strength * (typical_sizes(evidence) / eta_unit(evidence, link)) ** 2
-        return cls(Predictor(evidence.quadratic.basis, centre), precision)
+        centre[0] = null.intercept
+        sizes = typical_sizes(evidence) / eta_unit(evidence, null.family.link)
+        effects = sizes * (current.on(basis).values - centre)
+        # In units of the null deviance of a row, the units of weights and labels cancel.
+        strength = STRENGTH * 2 * max(sums.null_loss, 0.0) / (sums.rows or np.inf)
+        strength /= 1 + sums.rows / FADING_ROWS
+        # As under a Cauchy prior, the pull slackens on an effect that the data show to be large.
+        return cls(Predictor(basis, centre), strength * sizes**2 / (1 + effects**2))
 
     def value(self, predictor: Predictor) -> float:
         gap = predictor.on(self.centre.basis).values - self.centre.values
