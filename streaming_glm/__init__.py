@@ -5,11 +5,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from streaming_glm.classifier import StreamingLogisticRegression
     from streaming_glm.design.columns import Categorical, Hashed
     from streaming_glm.estimator import StreamingGLM
     from streaming_glm.settings import GradientDescent
 
-__all__ = ["Categorical", "GradientDescent", "Hashed", "StreamingGLM"]
+__all__ = [
+    "Categorical",
+    "GradientDescent",
+    "Hashed",
+    "StreamingGLM",
+    "StreamingLogisticRegression",
+]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
@@ -18,6 +25,7 @@ _HOMES = {
     "GradientDescent": "settings",
     "Hashed": "design.columns",
     "StreamingGLM": "estimator",
+    "StreamingLogisticRegression": "classifier",
 }
 
 

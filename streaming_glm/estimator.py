@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from datetime import timedelta
 from operator import is_
 from typing import TYPE_CHECKING, Any, Protocol, Self
@@ -12,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from streaming_glm import learning, scoring, storage
+from streaming_glm import learning, scoring, storage, tuning
 from streaming_glm.arrays import Array
 from streaming_glm.design.columns import FeatureChoice
 from streaming_glm.engines import Rows, memory
@@ -48,6 +47,7 @@ class StreamingModel(BaseEstimator):
 
     _state: State | None = None
     _feed: Feed | None = None
+    _adopted: tuple[Settings, Settings] | None = None  # as given, and with the classes settled
     _settings_cache: tuple[list[Any], Settings] | None = None
 
     def partial_fit(
@@ -112,6 +112,16 @@ class StreamingModel(BaseEstimator):
         return list(self.state_.term_names)
 
     @property
+    def alpha_(self) -> float:
+        """The alpha that serves predictions."""
+        return self.state_.alpha
+
+    @property
+    def path_(self) -> tuning.Path | None:
+        """The candidates for alpha with their scores and coefficients, if there are several."""
+        return tuning.path_of(self.state_)
+
+    @property
     def n_rows_(self) -> int:
         return self._latest().n_rows
 
@@ -169,7 +179,11 @@ class StreamingModel(BaseEstimator):
     def current_state(self) -> State:
         """The state to learn on from: under today's parameters, and empty before any learning."""
         state, settings = self._latest(), self.settings()
-        return state if state.settings is settings else learning.adopt(state, settings)
+        if state.settings is settings or self._adopted == (settings, state.settings):
+            return state
+        state = learning.adopt(state, settings)
+        self._adopted = (settings, state.settings) if state.trained else None
+        return state
 
     def set_state(self, state: State) -> None:
         self._state = state
@@ -197,11 +211,11 @@ class StreamingModel(BaseEstimator):
         return self._state or State(self.settings())
 
     def _new_settings(self) -> Settings:
-        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        raise NotImplementedError
 
     @classmethod
     def _parameters_of(cls, settings: Settings) -> dict[str, Any]:
-        return {name: getattr(settings, name) for name in cls._get_param_names()}
+        raise NotImplementedError
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Rows:
         if not is_spark(X):
@@ -230,6 +244,9 @@ class StreamingModel(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        # Input is checked by this package's rules: no features means an intercept-only model,
+        # and a row that cannot be scored gets NaN rather than failing its whole batch.
+        tags.no_validation = True
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
@@ -243,7 +260,7 @@ class StreamingGLM(RegressorMixin, StreamingModel):
     def __init__(
         self,
         family: str | Family = "gaussian",
-        alpha: float = 0.0,
+        alpha: float | Sequence[float] | str = 0.0,
         l1_ratio: float = 0.0,
         tikhonov: Any = None,
         penalty_weights: Any = None,
@@ -280,8 +297,22 @@ class StreamingGLM(RegressorMixin, StreamingModel):
         """Each row's mean, or NaN if it cannot be scored. A Spark frame gains `prediction`."""
         if is_spark(X):
             return self._predict_on_spark(X, offset)
-        with np.errstate(all="ignore"):
-            return self.state_.settings.family.link.mean(self._linear_predictors(X, offset))
+        return scoring.means(self.state_, self._linear_predictors(X, offset))
+
+    def _new_settings(self) -> Settings:
+        return Settings(**{name: getattr(self, name) for name in self._get_param_names()})
+
+    @classmethod
+    def _parameters_of(cls, settings: Settings) -> dict[str, Any]:
+        return {name: getattr(settings, name) for name in cls._get_param_names()}
+
+    @classmethod
+    def from_state(cls, state: State) -> Any:
+        if state.settings.classes is None:
+            return super().from_state(state)
+        from streaming_glm.classifier import StreamingLogisticRegression
+
+        return StreamingLogisticRegression.from_state(state)
 
 
 def is_spark(data: Any) -> bool:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from streaming_glm.reduction.scores import Scores
 from streaming_glm.reduction.tally import Tally
 from streaming_glm.state import State
@@ -36,9 +34,6 @@ def with_coefficients(state: State) -> Records:
     stride = 1 << (batch // TRAIL_POINTS).bit_length()
     if batch % stride or state.estimate is None or state.columns is None:
         return state.trail
-    values, shown = state.estimate.coefficients.values, state.reported
-    if len(shown) > TRAIL_TERMS:
-        shown = np.sort(shown[np.argpartition(-np.abs(values[shown]), TRAIL_TERMS)[:TRAIL_TERMS]])
-    named = {state.estimate.terms.name(at, state.columns): float(values[at]) for at in [0, *shown]}
-    point = {"batch": batch, "rows": state.n_rows, "coefficients": named}
+    named = state.estimate.landmarks(state.columns, TRAIL_TERMS)
+    point = {"batch": batch, "rows": state.n_rows, "alpha": state.alpha, "coefficients": named}
     return (*(earlier for earlier in state.trail if earlier["batch"] % stride == 0), point)

@@ -27,20 +27,27 @@ def summarize(state: State, level: float = 0.95) -> ModelSummary:
 
 class _Analysis:
     def __init__(self, state: State) -> None:
-        self.state, self.settings, self.family = state, state.settings, state.settings.family
+        self.state, self.settings, self.family = (
+            state,
+            state.serving_settings,
+            state.settings.family,
+        )
         self.columns, self.estimate = state.learned()
         self.past, self.sums = self.estimate.past, self.estimate.past.sums
-        self.shown = np.append([0] * self.settings.fit_intercept, state.reported).astype(int)
+        self.classes = self.family.outputs
+        self.terms = np.append([0] * self.settings.fit_intercept, state.reported).astype(int)
+        self.shown = self._positions(self.terms)
         self.problem = None
         self.rank = len(self.shown)
         if self.estimate.mode == "full":
             self.problem = Problem(self.past.quadratic, Penalty(), self.settings.fit_intercept)
             self.rank = len(self.problem.determined)
-        self.df_residual = state.n_rows - self.rank
+        self.free_classes = max(self.classes - 1, 1)
+        self.df_residual = state.n_rows * self.free_classes - self.rank
 
     def summary(self, level: float) -> ModelSummary:
         state, obstacle, deviance = self.state, self._obstacle(), self._deviance()
-        values = self.estimate.coefficients.values[self.shown]
+        values = self.estimate.coefficients.values.ravel()[self.shown]
         dispersion = self._dispersion(deviance)
         errors = np.full(len(values), np.nan)
         if obstacle is None and dispersion is not None:
@@ -67,7 +74,7 @@ class _Analysis:
             l1_ratio=self.settings.l1_ratio,
             n_rows=state.n_rows,
             n_skipped=state.n_skipped,
-            terms=["intercept"] * self.settings.fit_intercept + state.term_names,
+            terms=self._names(self.shown),
             values=table,
             level=level,
             test="z" if self.family.fixed_dispersion else "t",
@@ -75,7 +82,7 @@ class _Analysis:
             deviance=deviance,
             null_deviance=self._null_deviance(),
             df_residual=self.df_residual,
-            df_null=state.n_rows - self.settings.fit_intercept,
+            df_null=(state.n_rows - self.settings.fit_intercept) * self.free_classes,
             aic=None if obstacle else self._aic(deviance),
             exact=self.estimate.is_exact,
             converged=self.estimate.converged,
@@ -123,7 +130,7 @@ class _Analysis:
     def _unit_errors(self) -> Array:
         assert self.problem is not None
         root = self.problem.to_user_terms(self.problem.system.inverse_root(self.problem.determined))
-        errors = np.linalg.norm(root, axis=1)
+        errors = np.linalg.norm(root, axis=-1).ravel()
         errors[self._redundant()] = np.nan
         return errors[self.shown]
 
@@ -137,7 +144,12 @@ class _Analysis:
         if self.problem is None:
             return self.shown[:0]
         references = self.estimate.terms.references(self.settings.fit_intercept)
-        return np.setdiff1d(self.shown, np.append(self.problem.determined, references))
+        determined = np.append(self.problem.determined // self.classes, references)
+        return self._positions(np.setdiff1d(self.terms, determined))
+
+    def _positions(self, terms: Array) -> Array:
+        """Of every class's coefficient for these terms, class by class."""
+        return np.add.outer(np.arange(self.classes), terms * self.classes).ravel()
 
     def _separated(self) -> Array:
         if self.problem is None or self.family.is_least_squares:
@@ -150,7 +162,7 @@ class _Analysis:
         move = free.shifted.values - current.shifted.on(free.shifted.basis).values
         step = np.abs(move) * typical_sizes(self.past) / eta_unit(self.past, self.family.link)
         running = np.intersect1d(self.shown, np.flatnonzero(step > RUNNING_STEP))
-        return running if penalty.is_none else running[running == 0]
+        return running if penalty.is_none else running[running < self.classes]
 
     def _names(self, positions: Array) -> list[str]:
-        return [self.estimate.terms.name(at, self.columns) for at in positions.tolist()]
+        return [self.estimate.name(at, self.columns) for at in positions.tolist()]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from streaming_glm import forgetting
+from streaming_glm.design.block import UNKNOWN_CLASS
 from streaming_glm.design.roles import columns_for
 from streaming_glm.engines import Rows
 from streaming_glm.errors import DataError
@@ -28,6 +29,7 @@ class Passes:
         self.count = 0
         self.tally: Tally | None = None
         self.scores: Scores | None = None
+        self.first: Evidence | None = None  # what the first pass found
         self.clock = state.clock
         self.decay = 1.0  # what this batch leaves of the past
 
@@ -37,16 +39,17 @@ class Passes:
         summary = self._reduce(measure, is_first)
         if is_first:
             self._apply_policy(summary.tally)
-            self.tally, self.scores = summary.tally, summary.scores
+            self.tally = summary.tally
             self.columns = summary.columns or self.columns
             self._forget(summary)
             if summary.times and self.clock and summary.times.latest > self.clock.latest:
                 summary = self._reduce(measure, is_first=False)
-        if summary.evidence is None or summary.times is None or self.clock is None:
-            return summary.evidence
-        return summary.evidence.scaled(
-            float(summary.times.decay(summary.times.latest, self.clock.latest))
-        )
+        self.scores = self.scores or summary.scores
+        evidence, times = summary.evidence, summary.times
+        if evidence and times and self.clock:
+            evidence = evidence.scaled(float(times.decay(times.latest, self.clock.latest)))
+        self.first = self.first or evidence
+        return evidence
 
     def again(self, measure: Measure) -> Evidence:
         """A later pass, over rows that are known to hold something to learn."""
@@ -55,7 +58,9 @@ class Passes:
         return evidence
 
     def _reduce(self, measure: Measure, is_first: bool) -> Summary:
-        task = Task(self.columns, measure, self.settings.half_life_seconds)
+        settings = self.settings
+        factors = settings.classes and settings.classes.factors
+        task = Task(self.columns, measure, settings.half_life_seconds, factors)
         if self.clock and not is_first:
             task = replace(task, latest=self.clock.latest)
         summary = self.rows.reduce(task)
@@ -80,7 +85,13 @@ class Passes:
             self.decay = 0.5 ** (summary.tally.learned / half_life)
 
     def _apply_policy(self, tally: Tally) -> None:
-        policy = self.settings.on_bad_rows
+        policy, classes = self.settings.on_bad_rows, self.settings.classes
+        if classes and not classes.labels and (self.columns.label, UNKNOWN_CLASS) in tally.faults:
+            raise DataError(
+                f"This batch has a label that is not among the first batch's classes, "
+                f"{list(classes.settled or ())}, and was not learned. Start a new model that lists "
+                "every class in classes=, or list these there to treat other labels as bad rows."
+            )
         policy = self.rows.bad_rows if policy == "auto" else policy
         if not tally.skipped or policy == "skip_all":
             return

@@ -28,12 +28,19 @@ def predict(state: State, batch: pa.RecordBatch) -> Array:
 
     if not state.trained:
         return np.full(len(batch), np.nan)
-    return means(state, blocks_of([batch], columns_to_score(state, batch.schema)))
+    blocks = blocks_of([batch], columns_to_score(state, batch.schema))
+    return means(state, linear_predictors(state, blocks))
 
 
-def means(state: State, blocks: Iterable[Block]) -> Array:
+def means(state: State, eta: Array) -> Array:
+    """One a row or, for the multinomial family, a probability for each class."""
     with np.errstate(all="ignore"):
-        return state.settings.family.link.mean(linear_predictors(state, blocks))
+        return state.settings.family.link.mean(eta)
+
+
+def probabilities(state: State, eta: Array) -> Array:
+    """A classifier's probability for each class."""
+    return means(state, eta if eta.ndim == 2 else np.column_stack([-eta, eta]))
 
 
 def linear_predictors(state: State, blocks: Iterable[Block]) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from datetime import timedelta
 from math import isfinite
@@ -49,11 +50,39 @@ class GradientDescent:
 
 
 @dataclass(frozen=True, eq=False)
+class Classes:
+    """What makes a model a classifier. The first rows settle whatever is left open."""
+
+    labels: Any = None
+    weights: Any = None  # a dict by label, or "balanced"
+    settled: tuple[Any, ...] | None = None
+    factors: tuple[float, ...] | None = None  # the weight of each settled class
+
+    def __post_init__(self) -> None:
+        if self.labels is not None:
+            labels = tuple(np.unique(list(self.labels)).tolist())
+            if len(labels) < 2:
+                raise SettingsError(f"classes must list two or more, not {self.labels!r}.")
+            object.__setattr__(self, "labels", labels)
+        if isinstance(self.weights, Mapping):
+            is_valid = all(_is_number(weight) and weight >= 0 for weight in self.weights.values())
+        else:
+            is_valid = self.weights is None or self.weights == "balanced"
+        if not is_valid:
+            raise SettingsError(
+                f'class_weight must be "balanced" or a dict of weights, not {self.weights!r}.'
+            )
+
+    def fits(self, stored: Classes) -> bool:
+        return self.labels in (None, stored.settled) and self.weights == stored.weights
+
+
+@dataclass(frozen=True, eq=False)
 class Settings:
     """The keywords of `StreamingGLM`, each in one normal form."""
 
     family: Family = "gaussian"  # type: ignore[assignment]
-    alpha: float = 0.0
+    alpha: Any = 0.0  # a number, a tuple of candidates (strongest first), or "auto"
     l1_ratio: float = 0.0
     tikhonov: Any = None
     penalty_weights: Any = None
@@ -68,6 +97,7 @@ class Settings:
     offset: str | None = None
     time: str | None = None
     on_bad_rows: str = "auto"
+    classes: Classes | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.family, Family):
@@ -81,8 +111,15 @@ class Settings:
         for name in ("standardize", "fit_intercept"):
             _require(getattr(self, name) in (True, False), self, name, "True or False")
             self._set(name, bool(getattr(self, name)))
-        is_solver = isinstance(self.solver, GradientDescent) or self.solver == "auto"
-        _require(is_solver, self, "solver", '"auto" or a GradientDescent')
+        is_descent = isinstance(self.solver, GradientDescent)
+        is_solver = is_descent or self.solver in ("auto", "diagonal")
+        _require(is_solver, self, "solver", '"auto", "diagonal" or a GradientDescent')
+        _require(
+            not (is_descent and self.has_candidates),
+            self,
+            "alpha",
+            "one number for gradient descent",
+        )
         policies = f"one of {', '.join(BAD_ROW_POLICIES)}"
         _require(self.on_bad_rows in BAD_ROW_POLICIES, self, "on_bad_rows", policies)
 
@@ -90,11 +127,29 @@ class Settings:
     def half_life_seconds(self) -> float | None:
         return self.half_life.total_seconds() if isinstance(self.half_life, timedelta) else None
 
+    @property
+    def has_candidates(self) -> bool:
+        return not isinstance(self.alpha, float)
+
+    def with_alpha(self, alpha: float) -> Settings:
+        settings = copy(self)
+        settings._set("alpha", float(alpha))
+        return settings
+
+    def _check_alpha(self) -> None:
+        if isinstance(self.alpha, str) and self.alpha == "auto":
+            return
+        is_list = np.iterable(self.alpha)
+        alphas = list(self.alpha) if is_list else [self.alpha]
+        is_valid = bool(alphas) and all(_is_number(alpha) and alpha >= 0 for alpha in alphas)
+        _require(is_valid, self, "alpha", '0 or more, a list of such numbers, or "auto"')
+        candidates = tuple(sorted(set(map(float, alphas)), reverse=True))
+        self._set("alpha", candidates if is_list else candidates[0])
+
     def _check_penalty(self) -> None:
-        _require(_is_number(self.alpha) and self.alpha >= 0, self, "alpha", "0 or more")
+        self._check_alpha()
         is_ratio = _is_number(self.l1_ratio) and 0 <= self.l1_ratio <= 1
         _require(is_ratio, self, "l1_ratio", "from 0 to 1")
-        self._set("alpha", float(self.alpha))
         self._set("l1_ratio", float(self.l1_ratio))
         if self.tikhonov is not None:
             self._set("tikhonov", _finite_array(self.tikhonov, "tikhonov", dimensions=2))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.design.basis import Coefficients
+from streaming_glm.design.basis import Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.design.terms import Terms
 from streaming_glm.errors import DataError
@@ -24,7 +24,7 @@ class Estimate:
     mode: str  # "full" curvature, or "gradient" for gradient descent
     coefficients: Coefficients
     past: Evidence  # of every row so far, after forgetting
-    null_intercept: float = 0.0  # where the past's intercept-only loss was taken
+    null_intercept: Any = 0.0  # where the past's intercept-only loss was taken
     is_exact: bool = False  # whether `past` describes the rows at these very coefficients
     converged: bool = True
 
@@ -32,12 +32,44 @@ class Estimate:
     def terms(self) -> Terms:
         return self.coefficients.shifted.basis.terms
 
+    def landmarks(self, columns: Columns, most: int) -> dict[str, float]:
+        """The intercept and the largest other coefficients, by name."""
+        values = self.coefficients.values.ravel()
+        shown = np.arange(len(values))
+        if len(values) > most + 1:
+            shown = np.append(0, np.sort(np.argpartition(-np.abs(values[1:]), most)[:most]) + 1)
+        return {self.name(at, columns): float(values[at]) for at in shown.tolist()}
+
+    def name(self, position: int, columns: Columns) -> str:
+        """Of a coefficient, counting through the classes of each term in turn."""
+        if columns.classes is None or len(columns.classes) == 2:
+            return self.terms.name(position, columns)
+        term, label = divmod(position, len(columns.classes))
+        return f"{columns.classes[label]}: {self.terms.name(term, columns)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """The candidates for alpha, and how they have done on rows that they had not seen."""
+
+    alphas: Array
+    predictors: Predictor  # with a last axis for the candidates
+    loss_sums: Array
+    weight: float  # of the rows in those sums
+    best: int
+    unseen_weight: float = 0.0  # learned since the candidates were last solved
+
+    @property
+    def alpha(self) -> float:
+        return float(self.alphas[self.best])
+
 
 @dataclass(frozen=True, eq=False)
 class State:
     settings: Settings
     columns: Columns | None = None
     estimate: Estimate | None = None
+    contest: Contest | None = None
     tally: Tally = Tally()
     clock: Clock | None = None
     n_batches: int = 0
@@ -60,6 +92,20 @@ class State:
     @property
     def skipped(self) -> dict[tuple[str, str], int]:
         return self.tally.faults
+
+    @property
+    def alpha(self) -> float:
+        """The alpha that serves. Until candidates can be compared, it is the weakest."""
+        if self.contest is not None:
+            return self.contest.alpha
+        alpha = self.settings.alpha
+        return 0.0 if alpha == "auto" else min(alpha) if isinstance(alpha, tuple) else alpha
+
+    @property
+    def serving_settings(self) -> Settings:
+        return (
+            self.settings.with_alpha(self.alpha) if self.settings.has_candidates else self.settings
+        )
 
     def learned(self) -> tuple[Columns, Estimate]:
         if self.estimate is None or self.columns is None:
@@ -86,5 +132,6 @@ class State:
         return self.learned()[1].coefficients.values[self.reported]
 
     @property
-    def intercept(self) -> float:
-        return float(self.learned()[1].coefficients.values[0])
+    def intercept(self) -> Any:
+        values = self.learned()[1].coefficients.values
+        return float(values[0]) if values.ndim == 1 else values[0].copy()

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from streaming_glm.arrays import Array
+from streaming_glm.design import labels
 from streaming_glm.design.block import NULL, Block, Coded, Fault
 from streaming_glm.design.columns import Columns, Feature, is_text
 from streaming_glm.design.hashing import buckets
@@ -53,7 +54,7 @@ class _Reader:
             sized = (replace(f, width=widths.get(f.name, f.width)) for f in columns.features)
             columns = replace(columns, features=tuple(sized))
         categories = tuple(self._coded(feature.name) for feature in columns.categorical)
-        label = self._role(columns.label) if columns.classes is None else self._class_positions()
+        label = self._label()
         weight, offset = self._role(columns.weight), self._role(columns.offset)
         time = None if columns.time is None else self._seconds(columns.time)
         faults = tuple(fault for fault in self.faults if fault.rows.any())
@@ -124,18 +125,9 @@ class _Reader:
         return seconds
 
     def _coded(self, name: str) -> Coded:
-        column = self.batch.column(name)
-        try:
-            encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
-            levels = _as_text(encoded.dictionary)
-        except pa.ArrowException:
-            raise DataError(f"Column {name!r} of type {column.type} has no levels.") from None
-        codes = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-        if None in levels:
-            known = np.array([level is not None for level in levels] + [False])
-            codes = np.where(known[codes], codes, -1)
-        self.faults.append(Fault(name, NULL, codes < 0))
-        return Coded(codes, [level or "" for level in levels])
+        found = labels.coded(name, self.batch.column(name))
+        self.faults.append(Fault(name, NULL, found.codes < 0))
+        return found
 
     def _hashed(self, feature: Feature) -> Any:
         from scipy.sparse import csr_matrix
@@ -145,28 +137,13 @@ class _Reader:
         entries = (np.ones(len(codes)), positions, np.arange(len(codes) + 1))
         return csr_matrix(entries, shape=(len(codes), feature.width))
 
-    def _class_positions(self) -> Array | None:
-        name = self.columns.label
-        if name is None:
-            return None
-        codes, levels = self._coded(name)
-        classes = {
-            text: place for place, text in enumerate(_as_text(pa.array(self.columns.classes)))
-        }
-        places = np.array([classes.get(level, np.nan) for level in levels] + [np.nan])[codes]
-        self.faults.append(Fault(name, "not among the classes", np.isnan(places) & (codes >= 0)))
+    def _label(self) -> Array | None:
+        name, classes = self.columns.label, self.columns.classes
+        if name is None or classes is None:
+            return self._role(name)
+        places, unknown = labels.class_positions(name, self.batch.column(name), classes)
+        self.faults.append(unknown)
         return places
-
-
-def _as_text(values: pa.Array) -> list[str | None]:
-    """Arrow spells 3 and 3.0 alike, so a column's levels survive a change of its type."""
-    if not pa.types.is_floating(values.type):
-        return values.cast(pa.string()).to_pylist()
-    spelled = zip(values.to_pylist(), values.cast(pa.string()).to_pylist(), strict=True)
-    return [
-        None if value is None or value != value else str(int(value)) if value % 1 == 0 else text
-        for value, text in spelled
-    ]
 
 
 def _iso_seconds(text: str) -> float:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from streaming_glm.arrays import Array
 from streaming_glm.design.columns import Columns
 
 NULL = "null or NaN"
+UNKNOWN_CLASS = "not among the classes"
 
 
 class Coded(NamedTuple):
@@ -35,6 +36,8 @@ class Block:
     offset: Array | None = None
     time: Array | None = None  # seconds
     faults: tuple[Fault, ...] = ()  # those that only decoding can see, such as unreadable text
+    # What a measure worked out about this very block, for its later passes.
+    prepared: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return self.numbers.shape[0]

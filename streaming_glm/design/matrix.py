@@ -86,7 +86,8 @@ class DesignMatrix:
         gap[: len(origin)] = origin - self.basis.origin
         sparse = self.sparse.copy()
         sparse.data = np.abs(sparse.data - gap[sparse.indices]) - np.abs(gap[sparse.indices])
-        return self._sums(weight, self.dense, sparse) + weight.sum() * np.abs(np.append(0, gap))
+        of_zeros = np.multiply.outer(np.abs(np.append(0, gap)), weight.sum(axis=0))
+        return self._sums(weight, self.dense, sparse) + of_zeros
 
     def squared_sums(self, weight: Array, centre: Array) -> Array:
         """Σ weight·(term − centre)²."""

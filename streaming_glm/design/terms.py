@@ -15,6 +15,9 @@ from streaming_glm.arrays import Array
 from streaming_glm.design import polynomial
 from streaming_glm.design.block import Block
 from streaming_glm.design.columns import Columns
+from streaming_glm.errors import DataError
+
+MOST_MONOMIALS = 2**20
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,13 @@ class Terms:
             _in_order(levels[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:]))
             for codes, levels in block.categories
         )
-        return cls(block.numbers.shape[1], degree, tuple(used))
+        terms = cls(block.numbers.shape[1], degree, tuple(used))
+        if degree > 1 and terms.size > MOST_MONOMIALS:
+            raise DataError(
+                f"degree={degree} on {terms.numbers:,} columns gives {terms.starts[0] - 1:,} terms, "
+                "which is too many. Lower the degree, or use fewer columns."
+            )
+        return terms
 
     @cached_property
     def starts(self) -> list[int]:

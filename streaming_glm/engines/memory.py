@@ -20,6 +20,7 @@ from streaming_glm.design.columns import (
     Columns,
     name_of,
 )
+from streaming_glm.design.labels import class_positions
 from streaming_glm.errors import DataError
 from streaming_glm.reduction.summary import Summary
 from streaming_glm.reduction.task import Task
@@ -30,6 +31,7 @@ FRAME_ROWS = 2**15
 
 class MemoryRows(ABC):
     bad_rows = "raise"
+    _kept: list[Block] | None = None
 
     @abstractmethod
     def blocks(self, columns: Columns) -> Iterator[Block]: ...
@@ -38,7 +40,14 @@ class MemoryRows(ABC):
         return None
 
     def reduce(self, task: Task) -> Summary:
-        return task.of_blocks(self.blocks(task.columns))
+        return task.of_blocks(
+            self._kept_blocks(task) if task.keeps_blocks else self.blocks(task.columns)
+        )
+
+    def _kept_blocks(self, task: Task) -> Iterator[Block]:
+        if self._kept is None:
+            self._kept = list(self.blocks(task.columns))
+        yield from self._kept
 
 
 def rows_of(
@@ -62,10 +71,24 @@ class ArrayRows(MemoryRows):
     def __init__(self, matrix: Any, label: Any, weight: Any, offset: Any) -> None:
         self.numbers = _matrix(matrix)
         rows = self.numbers.shape[0]
-        self.label, self.weight, self.offset = (
+        self.label = None if label is None else _column("y", label, rows)
+        self.weight, self.offset = (
             None if values is None else _floats(name, _column(name, values, rows))
-            for name, values in (("y", label), ("sample_weight", weight), ("offset", offset))
+            for name, values in (("sample_weight", weight), ("offset", offset))
         )
+
+    def labels_as_frame(self, settings: Settings) -> FrameRows:
+        weight = np.ones(len(self._labels())) if self.weight is None else self.weight
+        beside = {settings.label: self._labels(), settings.weight or WEIGHT_ARGUMENT: weight}
+        return FrameRows(pa.table({}), beside, None)
+
+    def _labels(self) -> Array:
+        if self.label is None:
+            raise DataError(
+                "Learning from an array requires y to be passed, but the target y is None. "
+                "Pass (X, y), or a data frame with a label column."
+            )
+        return self.label
 
     def blocks(self, columns: Columns) -> Iterator[Block]:
         rows, width = self.numbers.shape
@@ -83,12 +106,15 @@ class ArrayRows(MemoryRows):
                 f"X has {width} features, but StreamingGLM is expecting {columns.width} features "
                 "as input. Pass the same columns each time."
             )
-        if columns.label and self.label is None:
-            raise DataError(
-                "Learning from an array requires y to be passed, but the target y is None. "
-                "Pass (X, y), or a data frame with a label column."
+        block = Block(columns, self.numbers, weight=self.weight, offset=self.offset)
+        if columns.label and columns.classes:
+            block.label, unknown = class_positions(
+                "y", _arrow("y", self._labels()), columns.classes
             )
-        yield Block(columns, self.numbers, (), self.label, self.weight, self.offset)
+            block.faults = (unknown,)
+        elif columns.label:
+            block.label = _floats("y", self._labels())
+        yield block
 
 
 class FrameRows(MemoryRows):

@@ -14,6 +14,7 @@ from streaming_glm.families.amounts import (
 )
 from streaming_glm.families.binomial import Binomial
 from streaming_glm.families.family import Family
+from streaming_glm.families.multinomial import Multinomial
 
 __all__ = [
     "Binomial",
@@ -21,6 +22,7 @@ __all__ = [
     "Gamma",
     "Gaussian",
     "InverseGaussian",
+    "Multinomial",
     "NegativeBinomial",
     "Poisson",
     "Tweedie",

@@ -21,6 +21,9 @@ class VarianceFamily(Family):
     def half_deviance(self, label: Array, mean: Array) -> Array: ...
 
     @abstractmethod
+    def variance(self, mean: Array) -> Array: ...
+
+    @abstractmethod
     def variance_bend(self, mean: Array) -> Array:
         """V′ / V."""
 

@@ -31,9 +31,6 @@ class Binomial(Family):
     def first_guess(self, label: Array, count: float = 1.0) -> Array:
         return (count * label + 0.5) / (count + 1)
 
-    def variance(self, mean: Array) -> Array:
-        return mean * (1 - mean)
-
     def entropy(self, label: Array) -> Array | float:
         """The log loss of a perfect prediction: zero except for proportions."""
         if _is_binary(label):

@@ -61,14 +61,15 @@ class Family(ABC):
         """A valid mean near `label`, itself the mean of `count` rows."""
 
     @abstractmethod
-    def variance(self, mean: Array) -> Array: ...
-
-    @abstractmethod
     def loss(self, label: Array, eta: Array) -> Array:
         """Half the unit deviance; not finite where η gives no valid mean."""
 
     @abstractmethod
     def derivatives(self, label: Array, eta: Array) -> Derivatives: ...
+
+    def zeros(self, terms: int) -> Array:
+        """Coefficients of zero: a vector, or a column for each class."""
+        return np.zeros((terms, self.outputs) if self.outputs > 1 else terms)
 
     def likelihood_term(self, label: Array, weight: Array, eta: Array) -> float:
         """The sum over rows that `aic` needs besides the deviance."""

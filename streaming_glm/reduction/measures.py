@@ -1,6 +1,7 @@
 """The two questions that solvers ask of rows: one needs no coefficients, one is asked at some."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class AboutLabels:
     degree: int
     standardize: bool = False
     scored: Predictor | None = None
+    keeps_blocks = False
 
     @property
     def is_only_pass(self) -> bool:
@@ -74,40 +76,57 @@ class AtCoefficients:
     family: Family
     degree: int
     anchor: Predictor | None
-    null_intercept: float
+    null_intercept: Any  # a number, or one for each class
     curvature: str | None = "observed"  # or "fisher"
     standardize: bool = False
     is_scored: bool = False
     wants_likelihood: bool = False
     is_only_pass = False
+    keeps_blocks = False
 
     def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, Scores | None]:
-        assert block.label is not None
-        family, label, terms = self.family, block.label, Terms.of(block, self.degree)
-        asked = self.anchor or Predictor(Basis.unshifted(terms), np.zeros(terms.size))
-        basis = asked.basis.including(terms)
+        terms = Terms.of(block, self.degree)
+        basis = self.anchor.basis.including(terms) if self.anchor else Basis.unshifted(terms)
         if self.curvature:
-            require_room(basis.terms.size)
-        design = DesignMatrix(block, basis)
-        anchor, weights = asked.on(design.basis), _or_ones(weight, block)
+            require_room(basis.terms.size, self.family.outputs)
+            if self.anchor is None:
+                basis = Basis(terms, centre_of(block, weight))
+        design, weights = DesignMatrix(block, basis), _or_ones(weight, block)
+        anchor = (self.anchor or Predictor(basis, self.family.zeros(terms.size))).on(design.basis)
         eta = design.linear_predictor(anchor)
-        rows = rowwise.expand(family, label, weights, eta, fisher=self.curvature == "fisher")
-        sums = rowwise.with_null_model(
-            rows.sums, family, label, weights, block.offset, self.null_intercept
-        )
-        sums = sums._replace(rows=_rows(block, weight))
-        if self.wants_likelihood:
-            sums = sums._replace(likelihood=family.likelihood_term(label, weights, eta))
+        rows = self._rowwise(block, weights, eta)
         gram = reach = scores = None
         if self.curvature:
-            gram = design.gram(rows.curvature)
+            gram = self._gram(design, rows, weights, eta)
             reach = design.absolute_sums(rows.curvature, basis.origin)
         if self.is_scored:
-            scores = score(family, label, _or_ones(block.weight, block), eta, rows.loss)
+            scores = self._scores(block, _or_ones(block.weight, block), eta, rows)
         mass = float(rows.curvature.sum())
         quadratic = Quadratic(anchor, mass, rows.value, design.sums(rows.gradient), gram)
         spread = _spread(block, basis.terms, weights) if self.standardize else None
-        return Evidence(sums, quadratic, reach, spread), scores
+        return Evidence(
+            rows.sums._replace(rows=_rows(block, weight)), quadratic, reach, spread
+        ), scores
+
+    def _rowwise(self, block: Block, weight: Array, eta: Array) -> rowwise.Rowwise:
+        assert block.label is not None
+        family, label = self.family, block.label
+        rows = rowwise.expand(family, label, weight, eta, fisher=self.curvature == "fisher")
+        sums = rowwise.with_null_model(
+            rows.sums, family, label, weight, block.offset, self.null_intercept
+        )
+        if self.wants_likelihood:
+            sums = sums._replace(likelihood=family.likelihood_term(label, weight, eta))
+        return rows._replace(sums=sums)
+
+    def _gram(
+        self, design: DesignMatrix, rows: rowwise.Rowwise, weight: Array, eta: Array
+    ) -> Array:
+        return design.gram(rows.curvature)
+
+    def _scores(self, block: Block, weight: Array, eta: Array, rows: rowwise.Rowwise) -> Scores:
+        assert block.label is not None
+        return score(self.family, block.label, weight, eta, rows.loss)
 
 
 def _or_ones(weight: Array | None, block: Block) -> Array:

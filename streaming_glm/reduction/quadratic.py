@@ -18,9 +18,10 @@ class TooManyTerms(DataError):
     """Full curvature would take too much memory."""
 
 
-def require_room(terms: int) -> None:
-    if terms - 1 > MOST_TERMS:
-        raise TooManyTerms(f"The model would have {terms - 1:,} terms.")
+def require_room(terms: int, classes: int = 1) -> None:
+    """`terms` counts the intercept."""
+    if (terms - 1) * classes > MOST_TERMS:
+        raise TooManyTerms(f"The model would have {(terms - 1) * classes:,} terms.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class Quadratic:
     def merge(self, other: Quadratic) -> Quadratic:
         anchor = meeting_point(self, other)
         if self.curvature is not None:
-            require_room(anchor.values.size)
+            require_room(*anchor.values.shape)
         a, b = self.at(anchor), other.at(anchor)
         curvature = None if a.curvature is None else a.curvature + b.curvature
         return Quadratic(
@@ -112,7 +113,7 @@ class Outline:
     def merge(self, other: Outline) -> Outline:
         anchor = meeting_point(self, other)
         if self.has_curvature:
-            require_room(anchor.values.size)
+            require_room(*anchor.values.shape)
         return Outline(anchor, self.mass + other.mass, self.has_curvature)
 
     def empty_buffer(self) -> Array:

@@ -37,6 +37,10 @@ class Measure(Protocol):
     @property
     def is_only_pass(self) -> bool: ...
 
+    @property
+    def keeps_blocks(self) -> bool:
+        """Whether it wants blocks whole, and the same ones on each pass if that is cheap."""
+
     def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, Scores | None]:
         """`weight` is the block's own, after forgetting; None means all ones."""
 
@@ -46,12 +50,17 @@ class Task:
     columns: Columns
     measure: Measure
     half_life: float | None = None  # seconds
+    class_weights: tuple[float, ...] | None = None
     latest: float = np.inf  # later timestamps are taken to be this one
 
     @property
     def is_only_pass(self) -> bool:
         """Whether an engine can be sure that it need not keep the rows for another pass."""
         return self.measure.is_only_pass
+
+    @property
+    def keeps_blocks(self) -> bool:
+        return self.measure.keeps_blocks
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Summary:
         from streaming_glm.design.arrow import blocks_of
@@ -62,7 +71,8 @@ class Task:
         summary = Summary()
         try:
             for block in blocks:
-                for piece in block.split(rows_per_block(block, self.measure.degree)):
+                most = 2**62 if self.keeps_blocks else rows_per_block(block, self.measure.degree)
+                for piece in block.split(most):
                     # Screening and the families deal with values that are not finite.
                     with np.errstate(all="ignore"):
                         summary = summary.merge(self._reduce(piece))
@@ -74,6 +84,9 @@ class Task:
 
     def _reduce(self, block: Block) -> Summary:
         seen, faults = len(block), faults_in(block, self.measure.family, self.measure.degree)
+        if self.class_weights and block.label is not None:
+            factors = np.take(self.class_weights, np.nan_to_num(block.label).astype(np.intp))
+            block = replace(block, weight=factors * (1.0 if block.weight is None else block.weight))
         dropped = [spoiled(faults)] if faults else []
         if block.weight is not None and not block.weight.all():
             dropped.append(block.weight == 0)

@@ -14,6 +14,7 @@ from streaming_glm.errors import DivergenceError, SettingsError
 from streaming_glm.passes import Passes
 from streaming_glm.reduction.evidence import Evidence, merged
 from streaming_glm.reduction.measures import AtCoefficients
+from streaming_glm.reduction.softmax import measure_at
 from streaming_glm.settings import GradientDescent, Settings
 from streaming_glm.solvers.penalty import Penalty
 from streaming_glm.solvers.solver import OnPass, Solver
@@ -68,19 +69,22 @@ class Descent(Solver):
         return (point or batch.quadratic.anchor).on(batch.quadratic.basis), batch
 
     def _initial(self, terms: Terms) -> Predictor:
-        values = np.array(self.options.initial, dtype=float)
-        if len(values) not in (terms.size, terms.size - 1):
+        given, values = (
+            np.array(self.options.initial, dtype=float),
+            self.settings.family.zeros(terms.size),
+        )
+        if given.shape not in (values.shape, values[1:].shape):
             raise SettingsError(
-                f"initial has {len(values)} values, but the model has {terms.size - 1} terms. "
+                f"initial has {len(given)} values, but the model has {terms.size - 1} terms. "
                 "Give one for each, with or without the intercept before them."
             )
-        values = np.append(np.zeros(terms.size - len(values)), values)
+        values[terms.size - len(given) :] = given
         values[0] *= self.settings.fit_intercept
         return Predictor(Basis.unshifted(terms), values)
 
     def _measure(self, point: Predictor | None) -> AtCoefficients:
         settings = self.settings
-        return AtCoefficients(
+        return measure_at(settings.family.outputs)(
             settings.family, settings.degree, point, 0.0, None, settings.standardize
         )
 
@@ -109,16 +113,17 @@ class Descent(Solver):
 
     def _moved(self, values: Array, gradient: Array, penalty: Penalty) -> Array:
         options, l1 = self.options, penalty.l1
-        gradient = gradient + penalty.ridge_gradient(values)
+        shape, values = values.shape, values.ravel()
+        gradient = gradient.ravel() + penalty.ridge_gradient(values)
         if l1 is not None and options.l1 == "subgradient":
             gradient += np.where(values >= 0, l1, -l1)
         elif l1 is not None and options.l1 == "huber":
             gradient += l1 * np.clip(values / options.huber_epsilon, -1, 1)
-        gradient[0] *= self.settings.fit_intercept
+        gradient[: self.settings.family.outputs] *= self.settings.fit_intercept
         moved = values - options.step_size * gradient
         if l1 is not None and options.l1 == "proximal":
-            return moved - np.clip(moved, -options.step_size * l1, options.step_size * l1)
-        return moved
+            moved -= np.clip(moved, -options.step_size * l1, options.step_size * l1)
+        return moved.reshape(shape)
 
 
 def _estimate(point: Predictor, past: Evidence, converged: bool) -> Estimate:

@@ -11,7 +11,7 @@ from streaming_glm.design import polynomial
 from streaming_glm.design.basis import Basis, Coefficients, Predictor
 from streaming_glm.reduction.quadratic import Quadratic
 from streaming_glm.solvers import lasso
-from streaming_glm.solvers.penalty import Penalty
+from streaming_glm.solvers.penalty import Penalty, for_each_class
 from streaming_glm.solvers.systems import LeastSquares, NormalEquations, System
 
 # A column that varies by less than this share of its size varies only by rounding.
@@ -28,7 +28,8 @@ class Problem:
         assert quadratic.curvature is not None
         self.quadratic, self.penalty, self.fit_intercept = quadratic, penalty, fit_intercept
         self.basis, self.terms = quadratic.basis, quadratic.basis.terms
-        self.curvature = quadratic.curvature
+        self.curvature, self.shape = quadratic.curvature, quadratic.gradient.shape
+        self.classes = quadratic.gradient.size // self.terms.size
         # Shifting changes the intercept and mixes the powers. Unless a constraint or a penalty
         # refers to those, the shifted terms can be solved for directly.
         self.is_shifted = fit_intercept and (self.terms.degree == 1 or penalty.is_none)
@@ -37,16 +38,31 @@ class Problem:
         if self.penalty.l1 is None:
             point = self.system.minimum(self.determined)
             assert point is not None
-            return self._coefficients(point)
-        point = np.zeros(self.terms.size)
-        if start is not None:
-            point = start.shifted.basis.terms.widen(start.values, self.terms).copy()
-            point[0] = start.shifted.on(self.basis).values[0]
-        return self._coefficients(lasso.minimise(self.system, self.allowed, self.penalty.l1, point))
+        else:
+            guess = np.zeros(self.shape)
+            if start is not None:
+                guess[:] = start.shifted.basis.terms.widen(start.values, self.terms)
+                guess[0] = start.shifted.on(self.basis).values[0]
+            point = lasso.minimise(self.system, self.allowed, self.penalty.l1, guess.ravel())
+        shifted = point if self.is_shifted else self._shifted_from_solved @ point
+        predictor = Predictor(self.basis, self._balanced(shifted.reshape(self.shape)))
+        return Coefficients(predictor, self.to_user_terms(point))
+
+    def freedom(self, solved: Coefficients) -> float:
+        """The effective number of coefficients."""
+        free, root = self.allowed, self.penalty.root
+        if self.penalty.l1 is not None:
+            free = free[solved.values.ravel()[free] != 0]
+        free = self.system.independent(free)
+        if root is None:
+            return len(free)
+        inverse = self.system.inverse_root(free)
+        held = root[:, None] * inverse if root.ndim == 1 else root @ inverse
+        return len(free) - float(np.vdot(held, held))
 
     @cached_property
     def determined(self) -> Array:
-        """The terms that are not redundant."""
+        """The coefficients that are not redundant."""
         return self.system.independent(self.allowed)
 
     @cached_property
@@ -54,18 +70,15 @@ class Problem:
         is_allowed = np.ones(self.terms.size, dtype=bool)
         if self.is_shifted and (self.penalty.root is None or self.penalty.root.ndim == 1):
             is_allowed = self._varies()
-        if not self.all_levels:
+        if self.terms.levels and not self.all_levels:
             is_allowed[self.terms.references(self.fit_intercept)] = False
         is_allowed[0] = self.fit_intercept
-        return np.flatnonzero(is_allowed)
+        return is_allowed.repeat(self.classes).nonzero()[0]
 
     @cached_property
     def system(self) -> System:
-        anchor, slope, root = (
-            self.quadratic.anchor.values,
-            self.quadratic.gradient,
-            self.penalty.root,
-        )
+        anchor, slope = self.quadratic.anchor.values.ravel(), self.quadratic.gradient.ravel()
+        root = self.penalty.root
         if self.is_shifted:
             curvature = self.curvature
             if root is not None:
@@ -73,7 +86,8 @@ class Problem:
                 slope = slope + self.penalty.ridge_gradient(anchor)
             return NormalEquations(anchor, slope, curvature)
         shifted = NormalEquations(anchor, slope, self.curvature)
-        matrix, target = shifted.root(shifted.independent(np.flatnonzero(self._varies())))
+        varying = self._varies().repeat(self.classes).nonzero()[0]
+        matrix, target = shifted.root(shifted.independent(varying))
         matrix = matrix @ self._shifted_from_solved
         if root is not None:
             matrix = np.vstack([matrix, np.diag(root) if root.ndim == 1 else root])
@@ -81,25 +95,32 @@ class Problem:
 
     def to_user_terms(self, solved: Array) -> Array:
         """From the system's coordinates, along the first axis."""
-        if not self.fit_intercept:
-            return solved
-        shifted = solved if self.is_shifted else self._shifted_from_solved @ solved
-        values = self.basis.carry_coefficients(shifted, Basis.unshifted(self.terms))
-        return values if self.is_shifted else np.concatenate([values[:1], solved[1:]])
+        values = solved.reshape(self.terms.size, -1)
+        if self.fit_intercept:
+            shifted = solved if self.is_shifted else self._shifted_from_solved @ solved
+            user = Basis.unshifted(self.terms)
+            carried = self.basis.carry_coefficients(shifted.reshape(values.shape), user)
+            values = carried if self.is_shifted else np.concatenate([carried[:1], values[1:]])
+        return self._balanced(values.reshape(self.shape + solved.shape[1:]))
+
+    def _balanced(self, values: Array) -> Array:
+        """Adding one number to every class changes nothing, so free coefficients sum to zero."""
+        if self.classes == 1:
+            return values
+        balanced = values - values.mean(axis=1, keepdims=True)
+        return balanced if self.penalty.is_none else np.concatenate([balanced[:1], values[1:]])
 
     @cached_property
     def _shifted_from_solved(self) -> Array:
         matrix = Basis.unshifted(self.terms).carry_coefficients(np.eye(self.terms.size), self.basis)
         if self.fit_intercept:
             matrix[0, 1:] = 0  # a free intercept can stay shifted, which keeps more digits
-        return matrix
-
-    def _coefficients(self, solved: Array) -> Coefficients:
-        shifted = solved if self.is_shifted else self._shifted_from_solved @ solved
-        return Coefficients(Predictor(self.basis, shifted), self.to_user_terms(solved))
+        return for_each_class(matrix, self.classes)
 
     def _varies(self) -> Array:
         squares, origin = self.curvature.diagonal(), self.basis.origin
+        if self.classes > 1:
+            squares = squares.reshape(self.shape).sum(axis=1)
         varies = squares > 1e-250
         is_steady = squares[1 : 1 + len(origin)] <= squares[0] * (ROUNDING * origin) ** 2
         if is_steady.any():

@@ -14,6 +14,7 @@ from streaming_glm.design.columns import Columns
 from streaming_glm.passes import Passes
 from streaming_glm.reduction.evidence import Evidence, Sums, merged
 from streaming_glm.reduction.measures import AboutLabels, AtCoefficients
+from streaming_glm.reduction.softmax import AtSoftmax, measure_at
 from streaming_glm.settings import Settings
 from streaming_glm.solvers import one_class
 from streaming_glm.solvers.null_model import NullModel
@@ -90,10 +91,14 @@ class Search:
     def begin_afresh(self) -> bool:
         """Whether there are rows. The first point is the fit to the labels' own η."""
         settings = self.settings
-        start = self.passes.run(AboutLabels(settings.family, settings.degree, settings.standardize))
+        family, shared = settings.family, (settings.family, settings.degree)
+        if family.outputs > 1:  # where equal odds serve as well
+            start = self.passes.run(AtSoftmax(*shared, None, 0.0, standardize=settings.standardize))
+        else:
+            start = self.passes.run(AboutLabels(*shared, settings.standardize))
         if start is None:
             return False
-        if self.past is None and settings.fit_intercept:
+        if self.past is None and settings.fit_intercept and family.outputs == 1:
             flat = start.quadratic
             self.null_intercept = float(flat.anchor.values[0] - flat.gradient[0] / flat.mass)
         self.point = Objective(settings, self.passes.columns, self.past, start).minimum(None)
@@ -145,7 +150,7 @@ class Search:
         along_slope = abs(float(move @ local.gradient.ravel())) / (self.batch.sums.pull or np.inf)
         size = max(sqrt(gain / (local.mass or np.inf)), along_slope) / unit
         moved = goal.shifted.values - self.point.shifted.on(goal.shifted.basis).values
-        return Step(goal, size, gain, np.abs(moved.ravel()) * typical_sizes(total) / unit)
+        return Step(goal, size, gain, np.abs(moved) * typical_sizes(total) / unit)
 
     def _take(self, step: Step, most_passes: int) -> bool:
         """Moves as far along the step as lowers the objective. False if it cannot."""
@@ -169,7 +174,7 @@ class Search:
 
     def _measure(self, point: Coefficients, curvature: str = "observed") -> AtCoefficients:
         settings = self.settings
-        return AtCoefficients(
+        return measure_at(settings.family.outputs)(
             settings.family,
             settings.degree,
             point.shifted,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class OneRow(NamedTuple):
 class NullModel:
     family: Family
     sums: Sums
-    intercept: float  # at which the sums were taken
+    intercept: Any  # at which the sums were taken; one for each class, if there are many
 
     def improved(self) -> NullModel:
         """At a better intercept, which is finite even if all labels are alike."""
@@ -39,8 +39,10 @@ class NullModel:
             return NullModel(family, sums, self.intercept + step)
         if self._has_offsets and not sums.label:
             return self  # beside unknown offsets, no rate is known to be small
-        eta = float(family.link.apply(family.first_guess(row.label, sums.rows))[0])
-        after, before = family.loss(row.label, np.array([eta, self.intercept + row.offset]))
+        eta = family.link.apply(family.first_guess(row.label, sums.rows))[0]
+        after, before = family.loss(
+            row.label, np.array([eta, 0 * eta + self.intercept + row.offset])
+        )
         if not np.isfinite(after - before):
             return self
         sums = sums._replace(null_loss=sums.null_loss + row.weight * float(after - before))
@@ -54,7 +56,7 @@ class NullModel:
         sums, row = self.sums, self.as_one_row()
         if row is None:
             return sums.null_loss - 0.5 * sums.null_gradient**2 / sums.null_curvature
-        excess = self.family.loss(row.label, np.full(1, self.intercept + row.offset))
+        excess = self.family.loss(row.label, 0 * row.label + self.intercept + row.offset)
         return sums.null_loss - row.weight * float(excess[0])
 
     def has_converged(self) -> bool:
@@ -65,7 +67,7 @@ class NullModel:
     def as_one_row(self) -> OneRow | None:
         family, sums = self.family, self.sums
         if not self._has_offsets:
-            return OneRow(sums.weight, np.full(1, sums.label) / sums.weight, 0.0)
+            return OneRow(sums.weight, np.array([sums.label]) / sums.weight, 0.0)
         if not (isinstance(family, PowerVariance) and family.link.power == 0 and family.is_convex):
             return None
         # Under the log link, offsets only rescale each row's weight and label.

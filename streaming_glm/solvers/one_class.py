@@ -19,6 +19,8 @@ from streaming_glm.solvers.null_model import NullModel
 def rescued(family: Family, past: Evidence, batch: Sums, null_intercept: float) -> Evidence:
     """The past, expanded about the intercept of all rows if this batch brings another label."""
     sums, old = past.sums, past.quadratic
+    if family.outputs > 1 or family.accepts(-np.ones(1)):
+        return past
     end = float(family.models_probability and sums.label > sums.weight / 2)
     if not _are_all(end, sums) or _are_all(end, batch) or not old.mass > 0:
         return past

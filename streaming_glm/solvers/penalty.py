@@ -36,13 +36,25 @@ class Penalty:
             scale = np.sqrt(np.maximum(evidence.spread.squares, 0) / evidence.spread.weight)
         l1 = strength * ratio * weights * scale if ratio > 0 else None
         root = np.sqrt(strength * (1 - ratio) * weights) * scale if ratio < 1 else None
-        return cls(l1, root if tikhonov is None or root is None else tikhonov * root)
+        penalty = cls(l1, root if tikhonov is None or root is None else tikhonov * root)
+        return penalty._for_each(settings.family.outputs)
+
+    def _for_each(self, classes: int) -> Penalty:
+        if classes == 1:
+            return self
+        return Penalty(
+            *(
+                None if part is None else for_each_class(part, classes)
+                for part in (self.l1, self.root)
+            )
+        )
 
     @property
     def is_none(self) -> bool:
         return self.l1 is None and self.root is None
 
     def value(self, coefficients: Array) -> float:
+        coefficients = coefficients.ravel()
         l1 = 0.0 if self.l1 is None else float(self.l1 @ np.abs(coefficients))
         return l1 + 0.5 * float(coefficients @ self.ridge_gradient(coefficients))
 
@@ -52,6 +64,11 @@ class Penalty:
         if self.root.ndim == 1:
             return self.root**2 * coefficients
         return self.root.T @ (self.root @ coefficients)
+
+
+def for_each_class(matrix: Array, classes: int) -> Array:
+    """A matrix over terms, or its diagonal, as one over the classes of each term in turn."""
+    return np.repeat(matrix, classes) if matrix.ndim == 1 else np.kron(matrix, np.eye(classes))
 
 
 def _weights(settings: Settings, columns: Columns, terms: Terms) -> Array:

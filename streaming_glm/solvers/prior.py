@@ -23,7 +23,8 @@ FADING_ROWS = 20_000
 
 def typical_sizes(evidence: Evidence) -> Array:
     """Σh·z² / Σh·|z| for each term z: 1 for an indicator however rare, about σ for a bell curve."""
-    squares = np.maximum(evidence.quadratic.curvature.diagonal(), 0)
+    quadratic = evidence.quadratic
+    squares = np.maximum(quadratic.curvature.diagonal(), 0).reshape(quadratic.gradient.shape)
     reach = np.zeros_like(squares) if evidence.reach is None else evidence.reach
     return np.divide(squares, reach, out=np.zeros_like(squares), where=reach > 0)
 
@@ -55,9 +56,9 @@ class Prior:
 
     def value(self, predictor: Predictor) -> float:
         gap = predictor.on(self.centre.basis).values - self.centre.values
-        return 0.5 * float(self.precision @ gap**2)
+        return 0.5 * float(np.vdot(self.precision, gap**2))
 
     def added_to(self, quadratic: Quadratic) -> Quadratic:
         pull = self.precision * (quadratic.anchor.values - self.centre.values)
-        curvature = quadratic.curvature + np.diag(self.precision)
+        curvature = quadratic.curvature + np.diag(self.precision.ravel())
         return replace(quadratic, gradient=quadratic.gradient + pull, curvature=curvature)
