@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from streaming_glm.design.columns import WEIGHT_ARGUMENT, Columns, Feature
 from streaming_glm.engines import Rows
-from streaming_glm.engines.memory import ArrayRows
 from streaming_glm.errors import DataError, SettingsError
 from streaming_glm.families import Binomial, Gaussian, Multinomial
 from streaming_glm.reduction.census import Census
@@ -44,7 +43,7 @@ def settled(settings: Settings, rows: Rows, is_stream: bool) -> Settings | None:
 
 def _totals(settings: Settings, rows: Rows) -> dict[Any, float]:
     """The weight of each label, found by reading the label as a category."""
-    rows = rows.labels_as_frame(settings) if isinstance(rows, ArrayRows) else rows
+    rows = rows.labels_as_frame(settings) if rows.schema() is None else rows  # type: ignore[attr-defined]
     schema = rows.schema()
     assert schema is not None
     weight = settings.weight or (WEIGHT_ARGUMENT if WEIGHT_ARGUMENT in schema.names else None)

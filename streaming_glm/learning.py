@@ -102,8 +102,8 @@ def adopt(state: State, settings: Settings) -> State:
 def _solver(state: State, is_wide: bool) -> Solver:
     if is_wide and isinstance(state.settings.alpha, tuple):
         raise SettingsError(
-            f"Choosing among alphas needs full curvature, which holds {MOST_TERMS:,} terms at most. "
-            'Give one alpha, or "auto".'
+            f"Choosing among alphas needs full curvature, which holds {MOST_TERMS:,} terms at "
+            'most. Give one alpha, or "auto".'
         )
     return solver_for(state.serving_settings, is_wide)
 

@@ -14,6 +14,10 @@ from streaming_glm.design.block import Block
 BLOCK_CELLS = 2**19
 ORIGIN_SAMPLE = 64
 
+# glibc hands large freed arrays back to the system, and faults every page in again for the next
+# block, which triples a block's time. Once it has freed a larger array, it keeps them instead.
+np.empty(30 * 2**20, dtype=np.uint8)
+
 
 def rows_per_block(block: Block, degree: int) -> int:
     """Few enough to stay in cache, and enough to outweigh the merge of a terms² summary."""
@@ -59,7 +63,7 @@ class DesignMatrix:
             sparse_parts.append(numbers)
         else:
             numbers = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
-            self.dense = polynomial.expand(numbers - basis.origin, basis.terms.degree)
+            self.dense = polynomial.expand(_shifted(numbers, basis.origin), basis.terms.degree)
         if block.categories:
             sparse_parts.append(_one_hot(block, basis))
         self.basis, self.split = basis, 1 + self.dense.shape[1]
@@ -118,6 +122,20 @@ class DesignMatrix:
     def _sums(weight: Array, dense: Array, sparse: Any) -> Array:
         parts = [weight.sum(axis=0, keepdims=True), dense.T @ weight]
         return np.concatenate(parts if sparse is None else [*parts, sparse.T @ weight])
+
+
+def _shifted(numbers: Array, origin: Array) -> Array:
+    rows, width = numbers.shape
+    if rows < 1024 or width > 256 or not numbers.flags.c_contiguous:
+        return numbers - origin
+    # NumPy's inner loop runs along a row, so short rows go 64 at a time.
+    shifted, whole = np.empty((rows, width)), rows - rows % 64
+    long_rows = (whole // 64, 64 * width)
+    np.subtract(
+        numbers[:whole].reshape(long_rows), np.tile(origin, 64), shifted[:whole].reshape(long_rows)
+    )
+    np.subtract(numbers[whole:], origin, shifted[whole:])
+    return shifted
 
 
 def _shift_full_columns(numbers: Any, basis: Basis) -> tuple[Basis, Any]:

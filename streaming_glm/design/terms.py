@@ -35,8 +35,8 @@ class Terms:
         terms = cls(block.numbers.shape[1], degree, tuple(used))
         if degree > 1 and terms.size > MOST_MONOMIALS:
             raise DataError(
-                f"degree={degree} on {terms.numbers:,} columns gives {terms.starts[0] - 1:,} terms, "
-                "which is too many. Lower the degree, or use fewer columns."
+                f"degree={degree} on {terms.numbers:,} columns gives {terms.starts[0] - 1:,} "
+                "terms, which is too many. Lower the degree, or use fewer columns."
             )
         return terms
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,28 +23,34 @@ from streaming_glm.design.columns import (
     name_of,
 )
 from streaming_glm.design.labels import class_positions
+from streaming_glm.engines import threads
 from streaming_glm.errors import DataError
 from streaming_glm.reduction.summary import Summary
 from streaming_glm.reduction.task import Task
 from streaming_glm.settings import Settings
 
 FRAME_ROWS = 2**15
+ALL = slice(None)
 
 
 class MemoryRows(ABC):
     bad_rows = "raise"
+    shape: tuple[int, int]
     _kept: list[Block] | None = None
 
     @abstractmethod
-    def blocks(self, columns: Columns) -> Iterator[Block]: ...
+    def blocks(self, columns: Columns, rows: slice = ALL) -> Iterator[Block]: ...
 
     def schema(self) -> pa.Schema | None:
         return None
 
     def reduce(self, task: Task) -> Summary:
-        return task.of_blocks(
-            self._kept_blocks(task) if task.keeps_blocks else self.blocks(task.columns)
-        )
+        if task.keeps_blocks:
+            return task.of_blocks(self._kept_blocks(task))
+        count = threads.worth_using(*self.shape)
+        edges = [self.shape[0] * share // count for share in range(count + 1)]
+        shares = [self.blocks(task.columns, slice(*pair)) for pair in pairwise(edges)]
+        return reduce(Summary.merge, threads.mapped(task.of_blocks, shares))
 
     def _kept_blocks(self, task: Task) -> Iterator[Block]:
         if self._kept is None:
@@ -70,7 +78,7 @@ def rows_of(
 class ArrayRows(MemoryRows):
     def __init__(self, matrix: Any, label: Any, weight: Any, offset: Any) -> None:
         self.numbers = _matrix(matrix)
-        rows = self.numbers.shape[0]
+        self.shape = rows, _ = self.numbers.shape
         self.label = None if label is None else _column("y", label, rows)
         self.weight, self.offset = (
             None if values is None else _floats(name, _column(name, values, rows))
@@ -90,9 +98,9 @@ class ArrayRows(MemoryRows):
             )
         return self.label
 
-    def blocks(self, columns: Columns) -> Iterator[Block]:
-        rows, width = self.numbers.shape
-        if not rows:
+    def blocks(self, columns: Columns, rows: slice = ALL) -> Iterator[Block]:
+        length, width = self.shape
+        if not length:
             return
         if columns.categorical or columns.time:
             raise DataError("Categories and times are read by column name. Pass a data frame.")
@@ -114,7 +122,7 @@ class ArrayRows(MemoryRows):
             block.faults = (unknown,)
         elif columns.label:
             block.label = _floats("y", self._labels())
-        yield block
+        yield block if rows.indices(length)[:2] == (0, length) else block[rows]
 
 
 class FrameRows(MemoryRows):
@@ -133,13 +141,14 @@ class FrameRows(MemoryRows):
         pairs = [pair for pair in zip(names, arrays, strict=True) if pair[0] not in beside]
         pairs += [(name, _arrow(name, _column(name, v, rows))) for name, v in beside.items()]
         self.table = pa.table([array for _, array in pairs], [name for name, _ in pairs])
+        self.shape = self.table.shape
 
     def schema(self) -> pa.Schema:
         return self.table.schema
 
-    def blocks(self, columns: Columns) -> Iterator[Block]:
+    def blocks(self, columns: Columns, rows: slice = ALL) -> Iterator[Block]:
         columns.require(self.table.column_names)
-        return blocks_of(self.table.to_batches(FRAME_ROWS), columns)
+        return blocks_of(self.table[rows].to_batches(FRAME_ROWS), columns)
 
 
 def _is_pandas(data: Any) -> bool:

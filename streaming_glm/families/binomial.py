@@ -39,17 +39,15 @@ class Binomial(Family):
 
     def loss(self, label: Array, eta: Array) -> Array:
         if self.is_canonical:
-            softplus = np.maximum(eta, 0) + np.log1p(bounded_exp(-np.abs(eta)))
-            return softplus - label * eta - self.entropy(label)
+            return self._logistic(label, eta).loss
         log_yes, log_no, _ = self.link.logs(eta, self.link.mean(eta))
         loss = -label * log_yes - (1 - label) * log_no - self.entropy(label)
         return np.where(eta > 0, loss, np.nan) if self.link.power else loss
 
     def derivatives(self, label: Array, eta: Array) -> Derivatives:
-        mean, loss = self.link.mean(eta), self.loss(label, eta)
         if self.is_canonical:
-            fisher = self.link.slope(eta, mean)
-            return Derivatives(loss, mean - label, fisher, fisher)
+            return self._logistic(label, eta)
+        mean, loss = self.link.mean(eta), self.loss(label, eta)
         # Ratios of logs stay accurate where μ′ and 1 − μ have both underflowed.
         log_yes, log_no, log_slope = self.link.logs(eta, mean)
         yes = self.link.direction * np.exp(log_slope - log_yes)
@@ -59,6 +57,16 @@ class Binomial(Family):
             bend = self.link.bend(eta, mean)
             curvature = label * yes * (yes - bend) + (1 - label) * no * (no + bend)
         return Derivatives(loss, (1 - label) * no - label * yes, curvature, fisher)
+
+    def _logistic(self, label: Array, eta: Array) -> Derivatives:
+        """Everything from one exponential, which is at most 1."""
+        odds = bounded_exp(-np.abs(eta))
+        likelier = 1 / (1 + odds)
+        rarer, is_up = odds * likelier, eta > 0
+        gap = is_up - label
+        variance = rarer * likelier
+        loss = gap * eta + np.log1p(odds) - self.entropy(label)
+        return Derivatives(loss, gap + (1 - 2.0 * is_up) * rarer, variance, variance)
 
     def likelihood_term(self, label: Array, weight: Array, eta: Array) -> float:
         if _is_binary(label) and (weight == np.round(weight)).all():

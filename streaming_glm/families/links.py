@@ -14,7 +14,7 @@ LARGEST_EXPONENT = 230.0
 
 
 def bounded_exp(values: Array) -> Array:
-    return np.exp(np.maximum(np.minimum(values, LARGEST_EXPONENT), -LARGEST_EXPONENT))
+    return np.exp(np.clip(values, -LARGEST_EXPONENT, LARGEST_EXPONENT))
 
 
 class Link(ABC):
@@ -96,8 +96,7 @@ class Logit(Link):
         return 1 / (1 + bounded_exp(-eta))
 
     def slope(self, eta: Array, mean: Array) -> Array:
-        odds = bounded_exp(-np.abs(eta))  # μ(1 − μ) would round to zero in the upper tail
-        return odds / (1 + odds) ** 2
+        return mean * self.mean(-eta)  # 1 − μ would round to zero in the upper tail
 
     def bend(self, eta: Array, mean: Array) -> Array:
         return 1 - 2 * mean

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
@@ -68,21 +69,21 @@ class Task:
         return self.of_blocks(blocks_of(batches, self.columns))
 
     def of_blocks(self, blocks: Iterable[Block]) -> Summary:
-        summary = Summary()
+        summary, measure = Summary(), copy(self.measure)  # a measure may learn as it goes
         try:
             for block in blocks:
                 most = 2**62 if self.keeps_blocks else rows_per_block(block, self.measure.degree)
                 for piece in block.split(most):
                     # Screening and the families deal with values that are not finite.
                     with np.errstate(all="ignore"):
-                        summary = summary.merge(self._reduce(piece))
+                        summary = summary.merge(self._reduce(piece, measure))
                     if summary.failure:
                         return summary
         except StreamingGLMError as error:
             return Summary(failure=error)
         return summary
 
-    def _reduce(self, block: Block) -> Summary:
+    def _reduce(self, block: Block, measure: Measure) -> Summary:
         seen, faults = len(block), faults_in(block, self.measure.family, self.measure.degree)
         if self.class_weights and block.label is not None:
             factors = np.take(self.class_weights, np.nan_to_num(block.label).astype(np.intp))
@@ -100,4 +101,4 @@ class Task:
             seconds = np.minimum(block.time, self.latest)
             times = Times.of(seconds, self.half_life)
             weight = times.decay(seconds, times.latest) * (1.0 if weight is None else weight)
-        return Summary(tally, block.columns, *self.measure(block, weight), times)
+        return Summary(tally, block.columns, *measure(block, weight), times)

@@ -1,0 +1,50 @@
+"""Gives each of BLAS's threads a share of the rows. BLAS itself gains nothing on tall, thin blocks."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from os import getpid
+from threading import Lock
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Share = TypeVar("Share")
+Result = TypeVar("Result")
+
+CELLS_PER_THREAD = 200_000
+ROWS_PER_THREAD = 4096
+MOST_THREADS = 8  # beyond this they mostly wait for the interpreter's lock
+
+# The BLAS limit is process-wide, so overlapping callers would restore each other's values.
+_in_use = Lock()
+
+
+def worth_using(rows: int, columns: int) -> int:
+    """Never more than BLAS may use, so that OMP_NUM_THREADS and threadpoolctl cap these too."""
+    wanted = min(rows * (columns + 10) // CELLS_PER_THREAD, rows // ROWS_PER_THREAD, MOST_THREADS)
+    if wanted < 2:
+        return 1
+    return min([wanted, *(library.num_threads for library in _blas().lib_controllers)])
+
+
+def mapped(function: Callable[[Share], Result], shares: Sequence[Share]) -> list[Result]:
+    if len(shares) == 1 or not _in_use.acquire(blocking=False):
+        return list(map(function, shares))
+    try:
+        with _blas().limit(limits=1):
+            others = _pool(getpid()).map(function, shares[1:])
+            return [function(shares[0]), *others]
+    finally:
+        _in_use.release()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child inherits no threads."""
+    return ThreadPoolExecutor(MOST_THREADS - 1, thread_name_prefix="streaming_glm")
