@@ -12,7 +12,7 @@ from typing import Any, NoReturn, Protocol
 from streaming_glm.errors import SettingsError, StreamingGLMError
 
 # Each is a module of this package: its docstring is the help, and it is a Command.
-SUBCOMMANDS = ("fit", "update", "predict", "summary", "stream")
+SUBCOMMANDS = ("fit", "update", "predict", "summary", "report", "stream")
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
