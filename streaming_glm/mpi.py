@@ -12,7 +12,8 @@ import numpy as np
 
 from streaming_glm import learning
 from streaming_glm.engines import Rows, memory
-from streaming_glm.engines.mpi.team import SharedRows, team_of
+from streaming_glm.engines.mpi.rows import NoRows, SharedRows
+from streaming_glm.engines.mpi.team import team_of
 from streaming_glm.errors import DataError, SettingsError
 from streaming_glm.state import State
 from streaming_glm.storage.format import encode
@@ -65,7 +66,7 @@ def _on_all_ranks(model: Model, learn: Callable[[Rows], State], comm: Any, *data
             model.require_idle("an MPI fit")
             settings = model.settings()
             has_rows = data[0] is not None and (np.shape(data[0]) or [1])[0] > 0
-            team.rows = memory.rows_of(settings, *(data if has_rows else [[]]))
+            team.rows = memory.rows_of(settings, *data) if has_rows else NoRows()
             return encode(State(settings)), [team.rows.schema()] if has_rows else []
 
         prepared = team.comm.gather(team.agreed(prepare))
@@ -78,6 +79,8 @@ def _on_all_ranks(model: Model, learn: Callable[[Rows], State], comm: Any, *data
                         "Build the same model on every rank."
                     )
             schema = _common([schema for _, schemas in prepared for schema in schemas])
+            if not any(schemas for _, schemas in prepared):
+                return learn(memory.rows_of(model.settings(), [], []))
             return learn(SharedRows(team, schema, memory.MemoryRows.bad_rows))
 
         model.set_state(team.run(program))

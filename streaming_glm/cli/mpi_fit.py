@@ -11,6 +11,7 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from functools import partial
 
 from streaming_glm.cli import console, fit, update
 from streaming_glm.cli import main as program
@@ -31,6 +32,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from streaming_glm.engines.mpi import world
+    from streaming_glm.engines.mpi.rows import shared_files
     from streaming_glm.engines.mpi.team import team_of
 
     if not args.input or any(map(console.is_pipe, args.input)):
@@ -50,7 +52,7 @@ def run(args: Namespace) -> None:
             signal.signal(number, signal.SIG_DFL)
         if team.comm.rank == 0:
             team.watcher = progress
-        team.run(lambda: command.learn(args, team.file_rows))
+        team.run(lambda: command.learn(args, partial(shared_files, team)))
 
 
 def _is_first() -> bool:

@@ -66,9 +66,10 @@ def add_model_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add(
         "--family",
-        help="gaussian (default), binomial, poisson, gamma, inverse_gaussian, tweedie or "
-        "negative_binomial",
+        help="gaussian (default), binomial, multinomial, poisson, gamma, inverse_gaussian, "
+        "tweedie or negative_binomial",
     )
+    add("--classes", type=_classes, metavar="A,B", help="makes a classifier for these labels")
     add("--link", type=_link, help="identity, log, logit, probit, cloglog, inverse, sqrt, a power")
     add("--power", type=float, help="the Tweedie family's variance power")
     add("--dispersion", type=float, help="the negative binomial family's dispersion")
@@ -83,8 +84,10 @@ def add_model_options(parser: ArgumentParser) -> None:
     add("--penalty-weights", type=_numbers, metavar="W,W", help="one factor for each term")
     add("--tikhonov", type=_matrix, metavar="ROWS", help="the ridge matrix, as '1,-1,0;0,1,-1'")
 
-    add = parser.add_argument_group("solver").add_argument
-    add("--solver", choices=["auto", "gradient"], help="the flags below are for gradient")
+    add = parser.add_argument_group(
+        "solver", "All but the first apply to --solver gradient."
+    ).add_argument
+    add("--solver", choices=["auto", "diagonal", "gradient"], help="diagonal is for very wide data")
     add("--step-size", type=float, metavar="S", help="default: 0.1")
     add("--iterations", type=int, metavar="N", help="steps for each batch (default: 1)")
     add("--l1", choices=["proximal", "subgradient", "huber"], help="the form of the L1 step")
@@ -117,12 +120,17 @@ def settings_from(
 
     `columns` are the input's, which --categorical and --hashed need when --features is absent.
     """
-    from streaming_glm.settings import Settings
+    from streaming_glm.settings import Classes, Settings
 
     given = _given(args, _PLAIN)
     if args.features or args.categorical or args.hashed:
         given["features"] = _features(args, columns)
-    if family_options := _given(args, ("link", "power", "dispersion")):
+    family_options = _given(args, ("link", "power", "dispersion"))
+    if args.classes or args.family == "multinomial":
+        if family_options or args.family not in (None, "binomial", "multinomial"):
+            raise SettingsError("A classifier is binomial or multinomial, with its usual link.")
+        given |= {"family": "binomial", "classes": Classes(args.classes)}
+    elif family_options:
         from streaming_glm.families import named
 
         if args.family is None and stored is not None:
@@ -161,7 +169,11 @@ def _solver(args: Namespace, stored: Settings | None) -> Any:
     from streaming_glm.settings import GradientDescent
 
     options = _given(args, _GRADIENT)
-    if args.solver != "auto" and stored is not None and isinstance(stored.solver, GradientDescent):
+    if (
+        args.solver in (None, "gradient")
+        and stored is not None
+        and isinstance(stored.solver, GradientDescent)
+    ):
         return dataclasses.replace(stored.solver, **options)
     if args.solver == "gradient":
         return GradientDescent(**options)
@@ -175,8 +187,14 @@ def name_list(text: str) -> list[str]:
     # As a line of CSV, so that a name with a comma can be given in double quotes.
     names = [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
     if not names or not all(names):
-        raise ArgumentTypeError(f"expected column names with commas between them, not {text!r}")
+        raise ArgumentTypeError(f"expected names with commas between them, not {text!r}")
     return names
+
+
+def _classes(text: str) -> list[str] | list[int]:
+    labels = name_list(text)
+    are_whole = all(re.fullmatch(r"0|-?[1-9]\d*", label) for label in labels)
+    return list(map(int, labels)) if are_whole else labels
 
 
 def _hashed(text: str) -> tuple[str, int | None]:

@@ -5,6 +5,7 @@
 
 The output has every input row, in order, with its columns and `prediction`: the mean, which for
 the binomial family is a probability. It is empty where a row cannot be scored.
+A classifier gives the likeliest class, and a `probability[CLASS]` column for each.
 """
 
 from __future__ import annotations
@@ -89,24 +90,43 @@ def _scored(
 ) -> Iterator[pa.RecordBatch]:
     import pyarrow as pa
 
-    from streaming_glm import files, scoring
+    from streaming_glm import files
     from streaming_glm.engines.files import required, schema_for
 
     schema = required(schema_for(state, found, scoring=True), found)
     rows = unscored = 0
     for file in found:
         for batch, original in files.read_with_originals(file, schema):
-            if column in original.schema.names:
+            added = _predictions(state, batch, column)
+            if taken := added.keys() & original.schema.names:
                 raise DataError(
-                    f"{file.location} has a column {column!r}. Choose another --column."
+                    f"{file.location} has a column {min(taken)!r}. Choose another --column."
                 )
-            means = pa.array(scoring.predict(state, batch), from_pandas=True)
-            yield pa.record_batch([*original.columns, means], [*original.schema.names, column])
-            rows, unscored = rows + len(means), unscored + means.null_count
-            progress(len(means))
+            names = [*original.schema.names, *added]
+            yield pa.record_batch([*original.columns, *added.values()], names)
+            rows, unscored = rows + len(batch), unscored + added[column].null_count
+            progress(len(batch))
     if not rows:
         yield pa.record_batch([pa.array([], pa.float64())], [column])
     if unscored:
         log.warning(
             f"{unscored:,} of {rows:,} rows have a missing or bad value, and no prediction."
         )
+
+
+def _predictions(state: State, batch: pa.RecordBatch, column: str) -> dict[str, pa.Array]:
+    import numpy as np
+    import pyarrow as pa
+
+    from streaming_glm import scoring
+
+    means, classes = scoring.predict(state, batch), state.learned()[0].classes
+    if classes is None:
+        return {column: pa.array(means, from_pandas=True)}
+    shares = means if means.ndim == 2 else np.column_stack([1 - means, means])
+    likeliest = pa.array(shares.argmax(axis=1), mask=np.isnan(shares[:, 0]))
+    prefix = "probability" if column == "prediction" else column
+    return {column: pa.array(classes).take(likeliest)} | {
+        f"{prefix}[{label}]": pa.array(share, from_pandas=True)
+        for label, share in zip(classes, shares.T, strict=True)
+    }

@@ -47,7 +47,7 @@ def learn(args: Namespace, engine: Engine) -> None:
         raise SettingsError("This model is an interrupted fit. Run that fit again to finish it.")
     if args.output is None and storage.places.is_folder(args.model):
         raise SettingsError("A checkpoint belongs to its stream. Add --output, for the new model.")
-    columns = stored.columns and [feature.name for feature in stored.columns.features]
+    columns = [feature.name for feature in stored.columns.features] if stored.columns else None
     state = learning.adopt(stored, options.settings_from(args, columns, stored.settings))
     destination = args.output or args.model
     with console.input_files(args, allow_none=True) as found:

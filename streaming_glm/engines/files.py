@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from streaming_glm import files
 from streaming_glm.design.columns import name_of
+from streaming_glm.engines.threads import reduce_in_threads
 from streaming_glm.errors import DataError
 from streaming_glm.files import File, Part, cells, ledger, libsvm
 from streaming_glm.reduction.summary import Summary
@@ -16,6 +19,7 @@ from streaming_glm.reduction.task import Task
 from streaming_glm.state import State
 
 KEPT_BYTES = 160 << 20
+SAMPLE_BYTES = 32 << 20
 
 # Told the size of each batch as it goes by, and 0 when a pass begins.
 Watcher = Callable[[int], None]
@@ -36,7 +40,19 @@ class FileRows:
 
     def reduce(self, task: Task) -> Summary:
         self.watcher(0)
-        return task(self._batches(keep=not task.is_only_pass))
+        return reduce_in_threads(task, self._batches(keep=not task.is_only_pass))
+
+    def sample(self, stride: int) -> KeptRows:
+        """About one row in `stride`, for a start. Of a vast input, only its beginning's."""
+        random, batches, room = np.random.default_rng(0), [], SAMPLE_BYTES
+        self.watcher(0)
+        for batch in self._batches(keep=True):
+            starts = np.arange(0, len(batch), stride)
+            rows = starts + random.integers(stride, size=len(starts))
+            batches.append(batch.take(rows[rows < len(batch)]))
+            if (room := room - batches[-1].nbytes) < 0:
+                break
+        return KeptRows(batches, self._schema)
 
     def entries(self) -> dict[str, list[Any]]:
         """The ledger's entries for the files that begin among these parts."""
@@ -61,6 +77,23 @@ class FileRows:
             self._kept[index] = batches
 
 
+class KeptRows:
+    bad_rows = FileRows.bad_rows
+
+    def __init__(self, batches: list[pa.RecordBatch], schema: pa.Schema) -> None:
+        # Joined where their types allow it, since each batch costs a merge of summaries.
+        runs = (list(run) for _, run in groupby(batches, lambda batch: batch.schema))
+        tables = (pa.Table.from_batches(run).combine_chunks() for run in runs)
+        self._batches = [batch for table in tables for batch in table.to_batches()]
+        self._schema = schema
+
+    def schema(self) -> pa.Schema:
+        return self._schema
+
+    def reduce(self, task: Task) -> Summary:
+        return task(self._batches)
+
+
 def in_this_process(watcher: Watcher) -> Callable[[Sequence[File], pa.Schema], FileRows]:
     return lambda found, schema: FileRows(list(map(Part, found)), schema, watcher)
 
@@ -78,6 +111,8 @@ def schema_for(state: State, found: Sequence[File], scoring: bool = False) -> pa
         choices = settings.features or ()
         names = list(dict.fromkeys([*map(name_of, choices), *role_names]))
         declared = [choice.name for choice in choices if not isinstance(choice, str)]
+        if settings.classes is not None and not scoring and found[0].format != "parquet":
+            declared.append(settings.label)
         schema = files.schema(found, names, settings.features is None, declared)
         if schema is None or columns is None or found[0].format != "libsvm":
             return schema

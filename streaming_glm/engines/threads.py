@@ -1,13 +1,13 @@
-"""Gives each of BLAS's threads a share of the rows. BLAS itself gains nothing on tall, thin blocks."""
+"""Gives each core a share of the rows. BLAS's own threads gain nothing on tall, thin blocks."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from os import getpid
 from threading import Lock
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+import threadpoolctl
 
 Share = TypeVar("Share")
 Result = TypeVar("Result")
@@ -23,9 +23,10 @@ _in_use = Lock()
 def worth_using(rows: int, columns: int) -> int:
     """Never more than BLAS may use, so that OMP_NUM_THREADS and threadpoolctl cap these too."""
     wanted = min(rows * (columns + 10) // CELLS_PER_THREAD, rows // ROWS_PER_THREAD, MOST_THREADS)
-    if wanted < 2:
+    # Databricks 15.4 has a threadpoolctl whose only way to set a limit takes milliseconds.
+    if wanted < 2 or not hasattr(threadpoolctl, "ThreadpoolController"):
         return 1
-    return min([wanted, *(library.num_threads for library in _blas().lib_controllers)])
+    return min(wanted, min((library.num_threads for library in _blas().lib_controllers), default=1))
 
 
 def mapped(function: Callable[[Share], Result], shares: Sequence[Share]) -> list[Result]:
@@ -40,8 +41,8 @@ def mapped(function: Callable[[Share], Result], shares: Sequence[Share]) -> list
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> Any:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
 @cache

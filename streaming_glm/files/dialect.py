@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from streaming_glm.errors import DataError
 from streaming_glm.files import text
@@ -58,7 +59,7 @@ class Dialect:
         return not any(self.columns[len(row) :]) and not "".join(row[width:]).strip()
 
 
-def split(lines: Sequence[str], delimiter: str) -> "csv._reader":
+def split(lines: Sequence[str], delimiter: str) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 

@@ -80,7 +80,7 @@ def find(
 ) -> list[File]:
     """Each file once, in the order given, and within a folder in order of name."""
     found: dict[str, File] = {}
-    for given in map(os.fspath, inputs):
+    for given in (os.fspath(path) for path in inputs):
         files = _files(given, options or ReadOptions())
         if not files and not allow_none:
             raise DataError(f"No data files were found in {places.shown(given)}.")

@@ -75,4 +75,4 @@ _TEXT = (pa.string(), pa.large_string())
 def _batch_rows(group: pq.RowGroupMetaData) -> int:
     # Values and not columns are counted, because one column may hold a long vector.
     values = sum(group.column(index).num_values for index in range(group.num_columns))
-    return max(16, min(1 << 17, BATCH_VALUES * group.num_rows // max(values, 1)))
+    return max(16, min(1 << 16, BATCH_VALUES * group.num_rows // max(values, 1)))

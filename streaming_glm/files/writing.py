@@ -35,7 +35,8 @@ def write(batches: Iterable[pa.RecordBatch], sink: BinaryIO, format: str) -> Non
 
 def _like_the_first(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """A table has one set of columns, although the files that it comes from may differ."""
-    first, reported = None, set()
+    first: pa.Schema = None
+    reported: set[str] = set()
     for batch in batches:
         first = first or batch.schema
         if batch.schema.names != first.names:

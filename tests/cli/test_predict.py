@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
 
 from streaming_glm import StreamingGLM
 
@@ -76,3 +77,17 @@ def test_a_model_from_arrays_takes_its_columns_by_position(cli):
     assert float(out.rsplit(",", 1)[1]) == pytest.approx(23)
     out = cli("predict --model m --format libsvm", stdin="0 1:3\n").out
     assert float(out.rsplit(",", 1)[1]) == pytest.approx(3)
+
+
+@pytest.mark.parametrize("flags", ["--family multinomial", "--classes u,v,w", "--classes u,w"])
+def test_a_classifier_gives_the_class_and_the_probabilities(cli, frame, flags):
+    known = frame[frame.c != "v"] if flags.endswith("u,w") else frame
+    frame.to_csv("d.csv", index=False)
+    assert cli(f"fit --input d.csv --label c --features b,y --model m {flags}").status == 0
+    assert cli(f"update --input d.csv --model m {flags}").status == 0
+    assert cli("predict --input d.csv --model m --output o.csv").status == 0
+    peer = LogisticRegression(C=1e12, tol=1e-10).fit(known[["b", "y"]], known.c)
+    scored = pd.read_csv("o.csv")
+    assert list(scored.prediction) == list(peer.predict(frame[["b", "y"]]))
+    probabilities = scored[[f"probability[{label}]" for label in peer.classes_]]
+    assert_allclose(probabilities, peer.predict_proba(frame[["b", "y"]]), atol=1e-6)

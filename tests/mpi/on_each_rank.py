@@ -4,6 +4,7 @@ import pickle
 import sys
 import time
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ import pyarrow as pa
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_info
 
-from streaming_glm import GradientDescent, StreamingGLM, learning, mpi
+from streaming_glm import GradientDescent, StreamingGLM, StreamingLogisticRegression, learning, mpi
 from streaming_glm.engines.files import FileRows
-from streaming_glm.engines.mpi.team import SharedRows, team_of
+from streaming_glm.engines.mpi.rows import SharedRows
+from streaming_glm.engines.mpi.team import team_of
 from streaming_glm.families import Binomial, NegativeBinomial, Tweedie
 from streaming_glm.settings import Settings
 
@@ -26,6 +28,7 @@ MODELS = {
     "logistic": {"label": "flag", "family": "binomial", "alpha": 0.01, "l1_ratio": 0.5},
     "probit": {"label": "flag", "family": Binomial(link="probit"), "weight": "amount"},
     "poisson": {"label": "count", "family": "poisson", "offset": "b", "features": ["a", "c"]},
+    "tuned": {"label": "amount", "alpha": [0.001, 0.1, 1]},
     "gamma": {"label": "amount", "family": "gamma"},
     "inverse gaussian": {"label": "amount", "family": "inverse_gaussian"},
     "tweedie": {"label": "count", "family": Tweedie(power=1.5)},
@@ -75,6 +78,13 @@ def learned(fit, partial_fit):
     return found
 
 
+def classified(fit, take):
+    frame = rows()
+    X, y = frame[["a", "b"]].to_numpy(), frame.c.to_numpy()
+    model = fit(StreamingLogisticRegression(class_weight="balanced"), take(X[50:]), take(y[50:]))
+    return model.classes_.tolist(), model.coef_.tolist()
+
+
 def failures(comm):
     """The last rank alone has the fault. The model must survive each, on every rank."""
     is_last = comm.rank == comm.size - 1
@@ -122,6 +132,7 @@ def everything(comm):
     return {
         "small": small.summary().table[["estimate", "std_error"]].to_numpy().tolist(),
         "sparse": [sparse.n_rows_, sparse.intercept_, *sparse.coef_],
+        "classified": classified(partial(mpi.fit, comm=comm), partial(share, comm=comm)),
         "failures": failures(comm),
         "crash": crash_in_an_endless_pass(comm),
         "models": learned(

@@ -4,7 +4,7 @@ import pickle
 import pytest
 from numpy.testing import assert_allclose
 
-from streaming_glm import StreamingGLM
+from streaming_glm import StreamingGLM, StreamingLogisticRegression
 from tests.mpi import on_each_rank
 from tests.mpi.conftest import mpiexec
 
@@ -31,6 +31,12 @@ def test_every_rank_ends_with_the_very_same_models_and_errors(ranks):
 def test_every_family_penalty_and_solver_equals_one_process(ranks, in_one_process):
     for name, expected in in_one_process.items():
         assert_allclose(ranks[0]["models"][name], expected, 1e-9, 1e-12, err_msg=str(name))
+
+
+def test_a_classifier_finds_the_classes_of_all_ranks(ranks):
+    classes, coef = on_each_rank.classified(StreamingLogisticRegression.fit, lambda rows: rows)
+    assert ranks[0]["classified"][0] == classes == list("abcd")
+    assert_allclose(ranks[0]["classified"][1], coef, 1e-9, 1e-12)
 
 
 def test_five_rows_give_the_textbook_line_and_errors(ranks):

@@ -47,6 +47,7 @@ class Team:
     def __init__(self, comm: Any) -> None:
         self.comm, self.mpi = comm, world.library()
         self.rows: Any = None  # This rank's share.
+        self._views: dict[str, Any] = {}  # What methods of the share have made of it.
         self.watcher: Watcher = lambda rows: None
 
     def run(self, program: Callable[[], T]) -> T:
@@ -78,14 +79,21 @@ class Team:
             result, failure = step(), None
         except Exception as error:
             failure = self._portable(error)
-        if failure := self.comm.allreduce(failure, lambda first, second: first or second):
+        if failure := self.comm.allreduce(failure, _first):
             raise failure
         return result
 
-    def reduce(self, task: Task) -> Summary:
+    def view(self, call: tuple[str, Any]) -> pa.Schema | None:
+        """Keeps the rows that a method of the share returns, and gives their schema."""
+        name, argument = call
+        rows = self._views[name] = self.agreed(lambda: getattr(self.rows, name)(argument))
+        return self.comm.allreduce(rows.schema(), _first)
+
+    def reduce(self, work: tuple[Task, str]) -> Summary:
         """Small outlines merge in rank order. Gradients and curvature then add as flat buffers."""
+        task, view = work
         try:
-            summary = self.rows.reduce(task)
+            summary = (self._views[view] if view else self.rows).reduce(task)
         except _Alarmed:
             summary = Summary()
         except Exception as error:
@@ -106,10 +114,9 @@ class Team:
         self.comm.Reduce(self.mpi.IN_PLACE, buffer)
         return outline.filled(buffer)
 
-    def file_rows(self, found: Sequence[File], schema: pa.Schema) -> SharedRows:
+    def share_out(self, found: Sequence[File], schema: pa.Schema) -> None:
         self.comm.bcast((Team._take_share, schema, None))
         self._take_share(schema, divide(found, self.comm.size))
-        return SharedRows(self, schema, FileRows.bad_rows)
 
     def entries(self, _: None) -> dict[str, list[Any]]:
         gathered = self.comm.gather(self.agreed(self.rows.entries)) or []
@@ -140,17 +147,5 @@ class Team:
         return RankError(f"Rank {self.comm.rank} failed with {type(error).__name__}: {error}")
 
 
-class SharedRows:
-    """Every rank's rows, as the solver on rank 0 sees them."""
-
-    def __init__(self, team: Team, schema: pa.Schema | None, bad_rows: str) -> None:
-        self._team, self._schema, self.bad_rows = team, schema, bad_rows
-
-    def schema(self) -> pa.Schema | None:
-        return self._schema
-
-    def reduce(self, task: Task) -> Summary:
-        return self._team.order(Team.reduce, task)
-
-    def entries(self) -> dict[str, list[Any]]:
-        return self._team.order(Team.entries)
+def _first(earlier: T | None, later: T | None) -> T | None:
+    return later if earlier is None else earlier
