@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
+LONG_TABLE = 40  # rows; a longer one scrolls in a box
+
 # Colours are inherited or translucent, so that a dark notebook theme needs no rules of its own.
 STYLE = """
 .streaming-glm p { margin: .3em 0; overflow-wrap: anywhere }
 .streaming-glm .note { border-left: 3px solid #e69f00; padding-left: .6em }
-.streaming-glm .scroll { max-height: 32em; overflow: auto; margin: .7em 0;
-  width: fit-content; max-width: 100% }
+.streaming-glm .scroll { overflow: auto; margin: .7em 0; width: fit-content; max-width: 100% }
+.streaming-glm .long { max-height: 32em }
 .streaming-glm table { border-collapse: collapse; table-layout: auto; margin: 0;
   font-variant-numeric: tabular-nums }
 .streaming-glm th, .streaming-glm td { padding: .25em .8em; text-align: right;
@@ -27,10 +29,10 @@ def paragraphs(lines: Iterable[str], css_class: str = "") -> str:
     return "".join(element("p", line, css_class) for line in lines)
 
 
-def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     body = "\n".join(_row("td", cells) for cells in rows)
-    head = _row("th", titles)
-    return f'<div class="scroll"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+    head, box = _row("th", titles), "scroll long" if len(rows) > LONG_TABLE else "scroll"
+    return f'<div class="{box}"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
 
 
 def image(source: str, description: str) -> str:

@@ -34,7 +34,7 @@ h1 { margin-bottom: .3em; overflow-wrap: anywhere }
 h2 { margin-top: 1.6em; border-bottom: 1px solid #ccc }
 img { display: block; max-width: 100%; margin: 1em 0 }
 th { position: sticky; top: 0; background: #f3f3f3 }
-@media print { body .streaming-glm .scroll { max-height: none } }
+@media print { body .streaming-glm .long { max-height: none } }
 </style>
 """
 

@@ -45,11 +45,11 @@ def largest_coefficients(state: State) -> str:
 def latest_batches(state: State, most: int) -> str:
     records = state.history[-most:]
     scores = [key for key in SCORES if any(key in record for record in records)]
-    rows = (
+    rows = [
         [f"{record[key]:,}" for key in ("batch", "rows", "skipped", "passes")]
         + [_number(record.get(key)) for key in ("seconds", *scores)]
         for record in records
-    )
+    ]
     titles = ["Batch", "Rows", "Skipped", "Passes", "Seconds", *(SCORES[key] for key in scores)]
     return markup.table(titles, rows)
 
