@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from functools import reduce
+from threading import Event
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from streaming_glm import files
 from streaming_glm.design.columns import name_of
-from streaming_glm.engines.threads import reduce_in_threads
+from streaming_glm.engines import threads
 from streaming_glm.errors import DataError
-from streaming_glm.files import File, Part, cells, ledger, libsvm
+from streaming_glm.files import File, Part, cells, divide, ledger, libsvm
 from streaming_glm.reduction.summary import Summary
 from streaming_glm.reduction.task import Task
 from streaming_glm.state import State
 
 KEPT_BYTES = 160 << 20
-SAMPLE_BYTES = 32 << 20
+MOST_THREADS = 4  # Each holds a batch and its copies.
 
 # Told the size of each batch as it goes by, and 0 when a pass begins.
 Watcher = Callable[[int], None]
@@ -32,66 +32,65 @@ class FileRows:
         self, parts: Sequence[Part], schema: pa.Schema, watcher: Watcher = lambda rows: None
     ) -> None:
         self.parts, self._schema, self.watcher = parts, schema, watcher
-        self._kept: dict[int, list[pa.RecordBatch]] = {}
-        self._room = KEPT_BYTES
+        count = 1
+        if all(part.file.format == "parquet" for part in parts):  # pyarrow threads text itself.
+            rows = sum(part.size for part in parts) // (4 * len(schema) or 1)
+            count = min(threads.worth_using(rows, len(schema)), MOST_THREADS)
+        self._shares = [_Share(own, schema, KEPT_BYTES // count) for own in divide(parts, count)]
 
     def schema(self) -> pa.Schema:
         return self._schema
 
     def reduce(self, task: Task) -> Summary:
-        self.watcher(0)
-        return reduce_in_threads(task, self._batches(keep=not task.is_only_pass))
+        stopped = Event()
 
-    def sample(self, stride: int) -> KeptRows:
-        """About one row in `stride`, for a start. Of a vast input, only its beginning's."""
-        random, batches, room = np.random.default_rng(0), [], SAMPLE_BYTES
+        def batches(share: _Share) -> Iterator[pa.RecordBatch]:
+            for batch in share.batches(keep=not task.is_only_pass):
+                if stopped.is_set():
+                    return
+                yield batch
+                if share is self._shares[0]:  # The caller's own thread.
+                    self.watcher(len(batch) * len(self._shares))
+
+        def reduced(share: _Share) -> Summary:
+            summary = task(batches(share))
+            if summary.failure:
+                stopped.set()
+            return summary
+
         self.watcher(0)
-        for batch in self._batches(keep=True):
-            starts = np.arange(0, len(batch), stride)
-            rows = starts + random.integers(stride, size=len(starts))
-            batches.append(batch.take(rows[rows < len(batch)]))
-            if (room := room - batches[-1].nbytes) < 0:
-                break
-        return KeptRows(batches, self._schema)
+        try:
+            return reduce(Summary.merge, threads.mapped(reduced, self._shares))
+        finally:
+            stopped.set()
 
     def entries(self) -> dict[str, list[Any]]:
         """The ledger's entries for the files that begin among these parts."""
         return ledger.entries([part.file for part in self.parts if part.start == 0])
 
-    def _batches(self, keep: bool) -> Iterator[pa.RecordBatch]:
-        for index in range(len(self.parts)):
-            for batch in self._kept.get(index) or self._read(index, keep):
-                yield batch
-                self.watcher(len(batch))
 
-    def _read(self, index: int, keep: bool) -> Iterator[pa.RecordBatch]:
+class _Share:
+    """One thread's parts. Those that fit whole in its room are kept for the next pass."""
+
+    def __init__(self, parts: list[Part], schema: pa.Schema, room: int) -> None:
+        self.parts, self.schema, self.room = parts, schema, room
+        self.kept: dict[Part, list[pa.RecordBatch]] = {}
+
+    def batches(self, keep: bool) -> Iterator[pa.RecordBatch]:
+        for part in self.parts:
+            yield from self.kept.get(part) or self._read(part, keep)
+
+    def _read(self, part: Part, keep: bool) -> Iterator[pa.RecordBatch]:
         batches = []
-        for batch in files.read(self.parts[index], self._schema):
-            if keep and self._room > 0:
-                self._room -= batch.get_total_buffer_size()
+        for batch in files.read(part, self.schema):
+            if keep and self.room > 0:
+                self.room -= batch.get_total_buffer_size()
                 batches.append(batch)
-            if self._room <= 0:
+            if self.room <= 0:
                 batches.clear()
             yield batch
         if batches:
-            self._kept[index] = batches
-
-
-class KeptRows:
-    bad_rows = FileRows.bad_rows
-
-    def __init__(self, batches: list[pa.RecordBatch], schema: pa.Schema) -> None:
-        # Joined where their types allow it, since each batch costs a merge of summaries.
-        runs = (list(run) for _, run in groupby(batches, lambda batch: batch.schema))
-        tables = (pa.Table.from_batches(run).combine_chunks() for run in runs)
-        self._batches = [batch for table in tables for batch in table.to_batches()]
-        self._schema = schema
-
-    def schema(self) -> pa.Schema:
-        return self._schema
-
-    def reduce(self, task: Task) -> Summary:
-        return task(self._batches)
+            self.kept[part] = batches
 
 
 def in_this_process(watcher: Watcher) -> Callable[[Sequence[File], pa.Schema], FileRows]:

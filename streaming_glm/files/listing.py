@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import pairwise
+from math import ceil
 from urllib.parse import unquote
 
 from pyarrow import fs
@@ -61,7 +63,7 @@ class File:
     format: str
     compression: str | None
     partitions: tuple[tuple[str, str], ...]  # From folders named column=value.
-    options: ReadOptions
+    options: ReadOptions = field(hash=False)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ class Part:
     file: File
     start: float = 0.0
     stop: float = 1.0
+
+    @property
+    def size(self) -> int:
+        return ceil(self.file.size * (self.stop - self.start))
 
 
 def find(
@@ -89,18 +95,20 @@ def find(
     return list(found.values())
 
 
-def divide(files: Sequence[File], workers: int) -> list[list[Part]]:
+def divide(items: Sequence[File | Part], workers: int) -> list[list[Part]]:
     """Consecutive shares of equal size, so that workers in order see the rows in order."""
-    total = sum(file.size for file in files)
+    parts = [item if isinstance(item, Part) else Part(item) for item in items]
+    total = sum(part.size for part in parts)
     shares: list[list[Part]] = [[] for _ in range(workers)]
     offset = 0
-    for file in (file for file in files if file.size):
-        first, last = offset * workers // total, ((offset + file.size) * workers - 1) // total
-        inner = [(total * k / workers - offset) / file.size for k in range(first + 1, last + 1)]
-        cuts = [0.0, *inner, 1.0]
-        for worker, start, stop in zip(range(first, last + 1), cuts, cuts[1:], strict=False):
-            shares[worker].append(Part(file, start, stop))
-        offset += file.size
+    for part in (part for part in parts if part.size):
+        first, last = offset * workers // total, ((offset + part.size) * workers - 1) // total
+        scale = (part.stop - part.start) / part.size
+        inner = [(total * k / workers - offset) * scale for k in range(first + 1, last + 1)]
+        cuts = [part.start, *(part.start + cut for cut in inner), part.stop]
+        for worker, (start, stop) in enumerate(pairwise(cuts), first):
+            shares[worker].append(Part(part.file, start, stop))
+        offset += part.size
     return shares
 
 

@@ -159,10 +159,10 @@ def test_an_interrupted_fit_resumes_only_on_the_same_files(cli, frame, monkeypat
     assert "Starting afresh" in cli(line).err
 
 
-def test_threads_share_the_batches_of_a_wide_table(cli, monkeypatch):
-    monkeypatch.setattr("pyarrow.cpu_count", lambda: 3)
+def test_threads_share_one_parquet_file(cli, monkeypatch):
+    monkeypatch.setattr("streaming_glm.engines.threads.worth_using", lambda rows, columns: 3)
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(900, 21))).add_prefix("x")
-    frame.to_parquet("d.parquet", row_group_size=100)
+    frame.to_parquet("d.parquet", row_group_size=200)
     assert cli("fit --input d.parquet --label x0 --model m").status == 0
     expected = sm.OLS(frame.x0, sm.add_constant(frame.drop(columns="x0"))).fit()
     assert_allclose(estimates(), expected.params, rtol=1e-9)

@@ -13,7 +13,6 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_info
 
 from streaming_glm import GradientDescent, StreamingGLM, StreamingLogisticRegression, learning, mpi
-from streaming_glm.engines.files import FileRows
 from streaming_glm.engines.mpi.rows import SharedRows
 from streaming_glm.engines.mpi.team import team_of
 from streaming_glm.families import Binomial, NegativeBinomial, Tweedie
@@ -104,18 +103,21 @@ def failures(comm):
 
 
 def crash_in_an_endless_pass(comm):
-    class EndlessRows(FileRows):
-        def _batches(self, keep):
+    class EndlessRows:
+        def reduce(self, task):
+            return task(self.batches())
+
+        def batches(self):
             if comm.rank == comm.size - 1:
                 raise MemoryError("no room")
             while True:
                 yield pa.record_batch({"x": X[:, 0], "label": Y})
                 time.sleep(0.01)
-                self.watcher(5)
+                team.between_batches(5)
 
     with team_of(comm) as team:
         schema = pa.schema({"x": pa.float64(), "label": pa.float64()})
-        team.rows = EndlessRows([], schema, team.between_batches)
+        team.rows = EndlessRows()
         threads = max(pool["num_threads"] for pool in threadpool_info())
         try:
             team.run(lambda: learning.fit(Settings(), SharedRows(team, schema, "skip")))

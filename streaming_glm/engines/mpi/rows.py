@@ -16,27 +16,23 @@ from streaming_glm.settings import Settings
 
 
 class SharedRows:
-    def __init__(self, team: Team, schema: pa.Schema | None, bad_rows: str, view: str = "") -> None:
-        self._team, self._schema, self.bad_rows, self._view = team, schema, bad_rows, view
+    def __init__(
+        self, team: Team, schema: pa.Schema | None, bad_rows: str, of_labels: bool = False
+    ) -> None:
+        self._team, self._schema, self.bad_rows, self._of_labels = team, schema, bad_rows, of_labels
 
     def schema(self) -> pa.Schema | None:
         return self._schema
 
     def reduce(self, task: Task) -> Summary:
-        return self._team.order(Team.reduce, (task, self._view))
+        return self._team.order(Team.reduce, (task, self._of_labels))
 
     def labels_as_frame(self, settings: Settings) -> SharedRows:
-        return self._seen_as("labels_as_frame", settings)
-
-    def sample(self, stride: int) -> SharedRows:
-        return self._seen_as("sample", stride)
+        schema = self._team.order(Team.take_labels, settings)
+        return SharedRows(self._team, schema, self.bad_rows, of_labels=True)
 
     def entries(self) -> dict[str, list[Any]]:
         return self._team.order(Team.entries)
-
-    def _seen_as(self, view: str, argument: Any) -> SharedRows:
-        schema = self._team.order(Team.view, (view, argument))
-        return SharedRows(self._team, schema, self.bad_rows, view)
 
 
 class NoRows:
@@ -49,9 +45,6 @@ class NoRows:
         return Summary()
 
     def labels_as_frame(self, settings: Settings) -> NoRows:
-        return self
-
-    def sample(self, stride: int) -> NoRows:
         return self
 
 

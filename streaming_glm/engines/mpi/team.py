@@ -20,6 +20,7 @@ from streaming_glm.errors import StreamingGLMError
 from streaming_glm.files import File, Part, divide
 from streaming_glm.reduction.summary import Summary
 from streaming_glm.reduction.task import Task
+from streaming_glm.settings import Settings
 
 T = TypeVar("T")
 
@@ -47,7 +48,7 @@ class Team:
     def __init__(self, comm: Any) -> None:
         self.comm, self.mpi = comm, world.library()
         self.rows: Any = None  # This rank's share.
-        self._views: dict[str, Any] = {}  # What methods of the share have made of it.
+        self._labels: Any = None  # Its labels alone, in which a classifier finds its classes.
         self.watcher: Watcher = lambda rows: None
 
     def run(self, program: Callable[[], T]) -> T:
@@ -83,17 +84,15 @@ class Team:
             raise failure
         return result
 
-    def view(self, call: tuple[str, Any]) -> pa.Schema | None:
-        """Keeps the rows that a method of the share returns, and gives their schema."""
-        name, argument = call
-        rows = self._views[name] = self.agreed(lambda: getattr(self.rows, name)(argument))
-        return self.comm.allreduce(rows.schema(), _first)
+    def take_labels(self, settings: Settings) -> pa.Schema | None:
+        self._labels = self.agreed(lambda: self.rows.labels_as_frame(settings))
+        return self.comm.allreduce(self._labels.schema(), _first)
 
-    def reduce(self, work: tuple[Task, str]) -> Summary:
+    def reduce(self, work: tuple[Task, bool]) -> Summary:
         """Small outlines merge in rank order. Gradients and curvature then add as flat buffers."""
-        task, view = work
+        task, of_labels = work
         try:
-            summary = (self._views[view] if view else self.rows).reduce(task)
+            summary = (self._labels if of_labels else self.rows).reduce(task)
         except _Alarmed:
             summary = Summary()
         except Exception as error:
