@@ -23,6 +23,7 @@ from streaming_glm.storage.places import Location
 
 if TYPE_CHECKING:
     from streaming_glm.model_summary import ModelSummary
+    from streaming_glm.views.plots import Plots
 
 
 class NotTrainedError(StreamingGLMError, NotFittedError):
@@ -90,6 +91,19 @@ class StreamingModel(BaseEstimator):
         from streaming_glm.inference import summarize
 
         return summarize(self.state_, level)
+
+    @property
+    def plot(self) -> Plots:
+        """`model.plot.error()`, `.coefficients()` and more. See docs/notebooks.md."""
+        from streaming_glm.views.plots import Plots
+
+        return Plots(self.state_)
+
+    def report(self, path: Location) -> None:
+        """Writes one self-contained HTML page about the model."""
+        from streaming_glm.views import page
+
+        page.write(self._latest(), path, type(self).__name__)
 
     def save(self, path: Location) -> None:
         storage.save(self.current_state(), path)
@@ -236,6 +250,15 @@ class StreamingModel(BaseEstimator):
 
         _require_no_arrays(offset)
         return spark.predict(self.state_, frame)
+
+    def _repr_html_(self) -> str:
+        from streaming_glm.views import notebook
+
+        self._catch_up()
+        return notebook.model_html(self._state, repr(self))
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def __sklearn_is_fitted__(self) -> bool:
         self._catch_up()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
@@ -74,7 +77,7 @@ class _Analysis:
             l1_ratio=self.settings.l1_ratio,
             n_rows=state.n_rows,
             n_skipped=state.n_skipped,
-            terms=self._names(self.shown),
+            terms=_Names(self.state, self.shown),
             values=table,
             level=level,
             test="z" if self.family.fixed_dispersion else "t",
@@ -86,8 +89,8 @@ class _Analysis:
             aic=None if obstacle else self._aic(deviance),
             exact=self.estimate.is_exact,
             converged=self.estimate.converged,
-            redundant=self._names(self._redundant()),
-            separated=self._names(self._separated()),
+            redundant=list(_Names(state, self._redundant())),
+            separated=list(_Names(state, self._separated())),
             withheld_because=obstacle,
         )
 
@@ -164,5 +167,17 @@ class _Analysis:
         running = np.intersect1d(self.shown, np.flatnonzero(step > RUNNING_STEP))
         return running if penalty.is_none else running[running < self.classes]
 
-    def _names(self, positions: Array) -> list[str]:
-        return [self.estimate.name(at, self.columns) for at in positions.tolist()]
+
+class _Names(Sequence[str]):
+    """Coefficients' names, made on demand: a wide model has millions."""
+
+    def __init__(self, state: State, positions: Array) -> None:
+        (self.columns, self.estimate), self.positions = state.learned(), positions
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        return self.estimate.name(int(self.positions[index]), self.columns)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite
@@ -31,7 +32,7 @@ class ModelSummary:
     l1_ratio: float
     n_rows: int
     n_skipped: int
-    terms: list[str]
+    terms: Sequence[str]
     values: dict[str, Array]  # the columns of `table`
     level: float
     test: str
@@ -51,7 +52,7 @@ class ModelSummary:
     def table(self) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame(self.values, index=pd.Index(self.terms, name="term"))
+        return pd.DataFrame(self.values, index=pd.Index(list(self.terms), name="term"))
 
     @property
     def heading(self) -> list[str]:
@@ -108,7 +109,8 @@ class ModelSummary:
         blocks = (self.heading, self._table_lines(), self.measures, self.notes)
         return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
-    def _table_lines(self) -> list[str]:
+    def cells(self, most: int = PRINTED_TERMS) -> tuple[list[str], list[list[str]]]:
+        """The table as text: its titles, and a row for each of the `most` largest estimates."""
         titles = {"estimate": "Estimate"}
         if not self.withheld_because:
             titles |= {"std_error": "Std. Error", "statistic": f"{self.test} value"}
@@ -117,20 +119,33 @@ class ModelSummary:
                 "lower": f"{50 - 50 * self.level:g} %",
                 "upper": f"{50 + 50 * self.level:g} %",
             }
-        sizes = np.abs(self.values["estimate"])
-        shown = np.sort(np.argsort(-sizes, kind="stable")[:PRINTED_TERMS])
-        # Names come from data, and must not carry control characters to a terminal.
-        names = [
-            self.terms[at] if self.terms[at].isprintable() else repr(self.terms[at]) for at in shown
+        shown = np.sort(np.argsort(-np.abs(self.values["estimate"]), kind="stable")[:most])
+        rows = [
+            [printable(self.terms[at]), *(_cell(key, self.values[key][at]) for key in titles)]
+            for at in shown.tolist()
         ]
-        width = max(map(len, names), default=0)
-        lines = [" " * width + "".join(f"{title:>14}" for title in titles.values())]
-        for name, at in zip(names, shown, strict=True):
-            cells = (_cell(key, self.values[key][at]) for key in titles)
-            lines.append(name.ljust(width) + "".join(f"{cell:>14}" for cell in cells))
-        if len(shown) < len(sizes):
-            lines.append(f"(the {len(shown)} largest of {len(sizes):,}; .table has them all)")
+        return ["", *titles.values()], rows
+
+    def _table_lines(self) -> list[str]:
+        titles, rows = self.cells()
+        width = max((len(row[0]) for row in rows), default=0)
+        lines = [
+            name.ljust(width) + "".join(f"{cell:>14}" for cell in cells)
+            for name, *cells in (titles, *rows)
+        ]
+        if len(rows) < len(self.terms):
+            lines.append(f"(the {len(rows)} largest of {len(self.terms):,}; .table has them all)")
         return lines
+
+    def _repr_html_(self) -> str:
+        from streaming_glm.views import notebook
+
+        return notebook.summary_html(self)
+
+
+def printable(name: str) -> str:
+    """Names come from data, and must not carry control characters to a terminal or a page."""
+    return name if name.isprintable() else repr(name)
 
 
 def _cell(column: str, value: float) -> str:
@@ -143,7 +158,7 @@ def _cell(column: str, value: float) -> str:
 
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
-    return ", ".join(name if name.isprintable() else repr(name) for name in names[:20]) + more
+    return ", ".join(map(printable, names[:20])) + more
 
 
 def _finite(value: Any) -> Any:

@@ -16,10 +16,11 @@ from streaming_glm.solvers.solver import OnPass, Solver
 from streaming_glm.solvers.warm_start import Streaming
 from streaming_glm.state import Estimate
 
-# Newton's method leaves an error near the square of its last step; Fisher scoring, a fraction of it.
+# Newton's method leaves an error near its last step squared; Fisher scoring, a fraction of it.
 LAST_NEWTON_STEP = 1e-5
 LAST_FISHER_STEP = 1e-9
 MOST_PASSES = 200
+SCANT_ROWS_PER_TERM = 20
 
 
 class Newton(Solver):
@@ -27,14 +28,14 @@ class Newton(Solver):
         return Search(self.settings, passes, has_prior=True).stream(before, is_scored=True)
 
     def fit(self, passes: Passes, resume: Estimate | None, on_pass: OnPass) -> Estimate | None:
-        start, search = (
-            resume or self._warm_start(passes),
-            Search(self.settings, passes, has_prior=False),
-        )
-        if start is None or not search.resume(start):
+        start, search = resume or self._warm_start(passes), Search(self.settings, passes, False)
+        if start is None:
             return None
-        if search.batch.sums.outside or search.batch.sums.loss > 2 * search.batch.sums.null_loss:
-            search.begin_afresh()
+        # With few rows there may be no one minimum, and only a fixed start gives a fixed answer.
+        is_scant = start.past.sums.rows < SCANT_ROWS_PER_TERM * start.coefficients.values.size
+        is_started = (resume is not None or not is_scant) and search.resume(start)
+        if not (is_started and search.is_near()) and not search.begin_afresh():
+            return None
         previous = np.inf
         for step in search.steps(MOST_PASSES):
             if _is_separated(search, step):

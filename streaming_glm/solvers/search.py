@@ -107,6 +107,10 @@ class Search:
             self.begin_afresh()
         return True
 
+    def is_near(self) -> bool:
+        sums = self.batch.sums
+        return not sums.outside and sums.loss <= 2 * sums.null_loss
+
     def is_lost(self, before: Estimate) -> bool:
         """Far above the labels, Newton's method comes down by only one unit of η a pass."""
         sums, earlier = self.batch.sums, before.past.sums

@@ -68,3 +68,17 @@ def car(folder, target, rare_levels=False):
     if target == "severity":
         return Problem(Gamma(), X, cost).rows(cost > 0)
     return Problem(Tweedie(1.5), X, cost, exposure)
+
+
+def objective(model, problem, intercept=None, coef=None):
+    """The model's objective on the problem, by scikit-learn's deviances."""
+    from sklearn.metrics import mean_tweedie_deviance
+
+    intercept, coef = (model.intercept_, model.coef_) if coef is None else (intercept, coef)
+    eta = problem.X @ coef + intercept + (0 if problem.offset is None else problem.offset)
+    if problem.family == Binomial():
+        loss = np.mean(np.logaddexp(0, eta) - problem.y * eta)
+    else:
+        loss = mean_tweedie_deviance(problem.y, np.exp(eta), power=problem.family.power) / 2
+    ratio = model.l1_ratio
+    return loss + model.alpha * (ratio * np.abs(coef).sum() + (1 - ratio) / 2 * coef @ coef)
