@@ -1,0 +1,1 @@
+"""The parts of the `stream` command, which the Spark jobs run."""

@@ -1,0 +1,100 @@
+"""Learns from Kafka-shaped rows, whose `value` column holds one JSON object."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+
+from streaming_glm import learning
+from streaming_glm.design.columns import name_of
+from streaming_glm.design.roles import columns_for
+from streaming_glm.engines.spark.packing import Packing, arrow_schema
+from streaming_glm.engines.spark.rows import MicroBatches
+from streaming_glm.state import State
+
+_SAMPLE = 1000
+_NUMBER, _TEXT, _ARRAY = pa.float64(), pa.string(), pa.list_(pa.float64())
+
+
+def holds_messages(columns: Collection[str], label: str) -> bool:
+    return "value" in columns and label not in columns and set(columns) <= _ENVELOPE
+
+
+_ENVELOPE = {
+    "key",
+    "value",
+    "topic",
+    "partition",
+    "offset",
+    "timestamp",
+    "timestampType",
+    "headers",
+}
+
+
+class Messages:
+    """The kind of each field comes from the model, or else from the first messages."""
+
+    def __init__(self) -> None:
+        self._sampled: dict[str, pa.DataType] = {}
+        self._batches = MicroBatches()
+
+    def learn(self, state: State, frame: Any, batch: int) -> State:
+        if not self._sampled or not state.trained:
+            self._sampled = _sampled_kinds(frame)
+        settings = state.settings
+        named = [*map(name_of, settings.features or ()), settings.label]
+        named += filter(None, [settings.weight, settings.offset, settings.time])
+        # The source's own columns, such as Kafka's timestamp, serve where a flag names them.
+        envelope = arrow_schema(frame)
+        outer = [n for n in named if n in envelope.names and n not in {*self._sampled, "value"}]
+        kinds = dict(self._sampled)
+        if state.trained or not self._sampled:
+            kinds = dict.fromkeys(named, _NUMBER) | kinds
+        for feature in state.columns.features if state.columns else ():
+            kinds[feature.name] = {"number": _NUMBER, "vector": _ARRAY}.get(feature.kind, _TEXT)
+        inner = {name: kind for name, kind in kinds.items() if name not in outer}
+        schema = pa.schema([*inner.items(), *map(envelope.field, outer)])
+        parsed = _parsed(frame, inner, outer, settings.time)
+        packing = Packing.of(parsed, columns_for(settings, state.columns, schema))
+        rows = self._batches.rows(packing.pack(parsed), packing, schema, state)
+        return learning.update(state, rows)
+
+
+def _sampled_kinds(frame: Any) -> dict[str, pa.DataType]:
+    votes: dict[str, list[pa.DataType]] = {}
+    for (text,) in frame.selectExpr("string(value)").limit(_SAMPLE).collect():
+        with suppress(TypeError, ValueError, AttributeError):  # It will count as a bad row.
+            for name, value in json.loads(text).items():
+                if value is not None:
+                    votes.setdefault(name, []).append(_kind(value))
+    return {name: max(kinds, key=kinds.count) for name, kinds in votes.items()}
+
+
+def _kind(value: object) -> pa.DataType:
+    if isinstance(value, list):
+        return _ARRAY
+    if isinstance(value, dict):
+        return pa.struct([])
+    with suppress(ValueError):
+        float(value)  # type: ignore[arg-type]
+        return _NUMBER
+    return _TEXT
+
+
+def _parsed(frame: Any, inner: dict[str, pa.DataType], outer: list[str], time: str | None) -> Any:
+    from pyspark.sql import functions, types
+
+    def declared(name: str) -> Any:
+        if inner[name] == _ARRAY:
+            return types.ArrayType(types.DoubleType())
+        # As text, a quoted number is read, and a stray word is blamed on its own column.
+        return types.DoubleType() if name == time and inner[name] == _NUMBER else types.StringType()
+
+    schema = types.StructType([types.StructField(name, declared(name)) for name in inner])
+    message = functions.from_json(frame["value"].cast("string"), schema).alias("message")
+    return frame.select(message, *outer).select("message.*", *outer)
