@@ -1,0 +1,139 @@
+"""A block as a sparse matrix over its own terms alone, and the products with it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from streaming_glm.arrays import Array
+from streaming_glm.design.block import Block
+from streaming_glm.errors import DataError
+from streaming_glm.wide import bitmap
+from streaming_glm.wide.census import Census, Origin
+from streaming_glm.wide.compiled import kernel
+
+LARGE = 100.0
+
+
+class Layout:
+    def __init__(self, block: Block, origin: Origin) -> None:
+        numbers, self.origin, self.categories = block.numbers, origin, block.categories
+        numbers = csr_matrix(numbers) if isinstance(numbers, np.ndarray) else numbers
+        if (np.diff(numbers.indptr) < 0).any():
+            raise DataError("The sparse matrix is malformed: its rows' starts are not in order.")
+        rows, width = numbers.shape
+        words = bitmap.of(numbers.indices, width)
+        if origin:
+            shift = csr_matrix((list(origin.values()), list(origin), [0, len(origin)]), (1, width))
+            numbers = numbers - csr_matrix(np.ones((rows, 1))) @ shift
+            words |= bitmap.of(shift.indices, width)
+        self.numbers = numbers
+        levels = {
+            feature.name: frozenset(names[code] for code in np.flatnonzero(np.bincount(codes)))
+            for feature, (codes, names) in zip(
+                block.columns.categorical, self.categories, strict=True
+            )
+        }
+        self.census = Census(words, levels)
+
+    @classmethod
+    def of(cls, block: Block, origin: Origin) -> Layout:
+        known = block.prepared.get("layout")
+        if known is None or known.origin != origin:
+            known = block.prepared["layout"] = cls(block, origin)
+        return known
+
+    def ranges(self) -> dict[int, tuple[float, float]]:
+        """See `Census.ranges`."""
+        first = self.numbers[0]
+        large = first.indices[np.abs(first.data) >= LARGE]
+        if not len(large):
+            return {}
+        columns = self.numbers[:, large]
+        ends = (end.toarray()[0].tolist() for end in (columns.min(axis=0), columns.max(axis=0)))
+        found = zip(large.tolist(), *ends, strict=True)
+        return {at: (low, high) for at, low, high in found if low >= LARGE or high <= -LARGE}
+
+    def places_in(self, batch: Census) -> Array | None:
+        """Where this block's terms stand among the batch's; None if they are all of them."""
+        own = self.census
+        if own.levels == batch.levels and np.array_equal(own.words, batch.words):
+            return None
+        pairs = zip(own.levels.values(), batch.levels.values(), strict=True)
+        if (own.words & ~batch.words).any() or not all(mine <= known for mine, known in pairs):
+            raise DataError(
+                "The batch held other terms on one pass than on the one before. Learn from data "
+                "that does not change while it is read, such as a stored copy."
+            )
+        places = zip(own.places, batch.places, strict=True)
+        levels = np.array([known[level] for mine, known in places for level in mine], np.uint32)
+        return np.concatenate(
+            [np.zeros(1, np.uint32), bitmap.ranks(batch.words, own.numbers), levels]
+        )
+
+    def times(self, values: Array) -> Array:
+        return _products(*self._entries, values)
+
+    def sums(self, gradient: Array, curvature: Array | None) -> Array:
+        """For each term x: Σ gradient·x and then, of Σ curvature, · x², · x and · (x is stored)."""
+        size = 1 + len(self.census.numbers) + sum(map(len, self.census.levels.values()))
+        sums = np.zeros((size, 1 if curvature is None else 4))
+        sums[0, 0] = gradient.sum()
+        if curvature is None:
+            _add_slopes(*self._entries, gradient, sums.ravel())
+        else:
+            sums[0, 1:] = curvature.sum()
+            _add_moments(*self._entries, gradient, curvature, sums.ravel())
+        return sums
+
+    @cached_property
+    def _entries(self) -> tuple[Array, Array, Array]:
+        """Row starts, terms and values. Unsigned, so that the loops test for no negative index."""
+        numbers = self.numbers
+        starts, values = numbers.indptr.astype(np.uint64), numbers.data.astype(float, copy=False)
+        terms = bitmap.ranks(self.census.words, numbers.indices)
+        if not self.categories:
+            return starts, terms, values
+        levels = [
+            np.array([places.get(name, 0) for name in names], np.uint32)[codes]
+            for places, (codes, names) in zip(self.census.places, self.categories, strict=True)
+        ]
+        ends = np.repeat(numbers.indptr[1:], len(levels))
+        starts += np.arange(len(starts), dtype=np.uint64) * np.uint64(len(levels))
+        return starts, np.insert(terms, ends, np.ravel(levels, "F")), np.insert(values, ends, 1.0)
+
+
+@kernel
+def _products(starts: Array, terms: Array, values: Array, coefficients: Array) -> Array:
+    products = np.empty(len(starts) - 1)
+    for row in range(len(products)):
+        total = coefficients[0]
+        for at in range(starts[row], starts[row + 1]):
+            total += values[at] * coefficients[terms[at]]
+        products[row] = total
+    return products
+
+
+@kernel
+def _add_slopes(starts: Array, terms: Array, values: Array, gradient: Array, sums: Array) -> None:
+    for row in range(len(gradient)):
+        slope = gradient[row]
+        for at in range(starts[row], starts[row + 1]):
+            sums[terms[at]] += slope * values[at]
+
+
+@kernel
+def _add_moments(
+    starts: Array, terms: Array, values: Array, gradient: Array, curvature: Array, sums: Any
+) -> None:
+    for row in range(len(gradient)):
+        slope, weight = gradient[row], curvature[row]
+        for at in range(starts[row], starts[row + 1]):
+            value, own = values[at], 4 * np.int64(terms[at])
+            sums[own] += slope * value
+            sums[own + 1] += weight * value * value
+            sums[own + 2] += weight * value
+            sums[own + 3] += weight

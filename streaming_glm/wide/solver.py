@@ -1,0 +1,104 @@
+"""The solver for wide models."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from streaming_glm.design.columns import Columns
+from streaming_glm.passes import Passes
+from streaming_glm.solvers.solver import OnPass, Solver
+from streaming_glm.state import Estimate
+from streaming_glm.wide.batch import Batch
+from streaming_glm.wide.estimate import Memory, WideEstimate
+from streaming_glm.wide.past import Past
+from streaming_glm.wide.penalty import Penalty
+from streaming_glm.wide.search import Search
+from streaming_glm.wide.shape import Shape
+from streaming_glm.wide.support import require_support
+from streaming_glm.wide.table import MASS, SLOPE, VALUE, Table
+
+# A search ends when the gain that is left falls below these shares of the batch's loss.
+STREAM_TOLERANCE, PRIOR_TOLERANCE, FIT_TOLERANCE = 1e-3, 1e-5, 1e-13
+STREAM_PASSES, FIT_PASSES = 40, 1000
+# The prior has settled when its logarithm changes by less.
+STREAM_PRIOR_CHANGE, FIT_PRIOR_CHANGE = 0.5, 0.05
+MOST_PRIOR_ROUNDS = 20
+# Terms that batches lack are solved for again when this share of all weight is new.
+UNSETTLED_SHARE = 0.2
+FORGOTTEN_ROWS = 1e-9
+
+
+class Diagonal(Solver):
+    def update(self, passes: Passes, before: Estimate | None) -> Estimate | None:
+        require_support(self.settings, passes.columns)
+        batch = Batch.of(self.settings, passes, before and _memory_of(before))
+        if batch is None:
+            return before
+        search = Search(batch, has_prior=True, most_passes=STREAM_PASSES)
+        is_most = batch.sums.weight > 2 * batch.past_sums.weight
+        if not is_most and search.try_one_step(STREAM_TOLERANCE):
+            return self._settled(passes.columns, search.estimate(converged=True))
+        for _ in range(MOST_PRIOR_ROUNDS):
+            for _ in search.descend(STREAM_TOLERANCE):
+                pass
+            if not (is_most and search.converged) or search.fit_prior() < STREAM_PRIOR_CHANGE:
+                break
+        search.remeasure()
+        return self._settled(passes.columns, search.estimate(search.converged))
+
+    def fit(self, passes: Passes, resume: Estimate | None, on_pass: OnPass) -> Estimate | None:
+        require_support(self.settings, passes.columns)
+        batch = Batch.of(self.settings, passes, None)
+        if batch is None:
+            return None
+        if resume is not None:
+            batch.resume(_memory_of(resume))
+        search = Search(batch, has_prior=not self.settings.alpha, most_passes=FIT_PASSES)
+
+        def descend(tolerance: float) -> None:
+            for _ in search.descend(tolerance):
+                on_pass(search.estimate(converged=False))
+
+        for _ in range(MOST_PRIOR_ROUNDS * search.has_prior):
+            descend(PRIOR_TOLERANCE)
+            if search.fit_prior() < FIT_PRIOR_CHANGE:
+                break
+        descend(FIT_TOLERANCE)
+        search.remeasure()
+        return search.estimate(search.converged, is_exact=True)
+
+    def resolve(self, columns: Columns, before: Estimate) -> Estimate:
+        """Solves for every term from the past alone, and drops those that are forgotten."""
+        require_support(self.settings, columns)
+        memory = _memory_of(before)
+        past = Past(*memory.table.whole(), self.settings.fit_intercept)
+        edges = memory.keys.edges(past.keys, columns)
+        shape = Shape.of(past, None, edges, self.settings.family, memory.sums)
+        penalty = Penalty(self.settings, columns, memory.keys, past, memory.sums.weight)
+        objective = penalty.objective(shape, memory.prior)
+        slopes = shape.slopes(past, past.values, np.zeros(len(past.keys)))
+        fields = shape.fields
+        fields[VALUE] = objective.diagonal_step(past.values, slopes, 1.0).goal
+        fields[SLOPE] = objective.slopes_after(past.values, slopes, fields[VALUE], 1.0)
+        fields[SLOPE, 0] = 0.0
+        keys, is_kept = past.keys, fields[MASS] >= FORGOTTEN_ROWS * shape.row_mass
+        if self.settings.half_life is not None and not is_kept.all():
+            keys, fields = keys[is_kept], np.ascontiguousarray(fields[:, is_kept])
+        memory = replace(memory, table=Table(memory.keys.count, keys, fields), unsettled=0.0)
+        return WideEstimate(memory, converged=before.converged)
+
+    def _settled(self, columns: Columns, estimate: WideEstimate) -> Estimate:
+        """A penalty grows with the rows and forgetting fades them, even for terms that they lack."""
+        memory, settings = estimate.memory, self.settings
+        is_moving = settings.alpha or settings.half_life is not None
+        is_due = (
+            memory.unsettled > UNSETTLED_SHARE * memory.sums.weight or memory.table.scale < 1e-6
+        )
+        return self.resolve(columns, estimate) if is_moving and is_due else estimate
+
+
+def _memory_of(estimate: Estimate) -> Memory:
+    assert isinstance(estimate, WideEstimate)
+    return estimate.memory
