@@ -15,10 +15,11 @@ from streaming_glm.solvers.minimum import Problem
 from streaming_glm.solvers.null_model import NullModel
 from streaming_glm.solvers.penalty import Penalty
 from streaming_glm.solvers.prior import eta_unit, typical_sizes
+from streaming_glm.solvers.search import SMALL_STEP
 from streaming_glm.state import State
 
-# A term is unbounded if, left to the data, it would move its rows' η by more than this.
-RUNNING_STEP = 0.3
+# A streamed term is flagged if, left to the data, it would move its rows' η by more than this.
+HELD_BY_PRIOR = 0.3
 
 
 def summarize(state: State, level: float = 0.95) -> ModelSummary:
@@ -164,7 +165,8 @@ class _Analysis:
         free = Problem(quadratic, penalty, self.settings.fit_intercept).solve(current)
         move = free.shifted.values - current.shifted.on(free.shifted.basis).values
         step = np.abs(move) * typical_sizes(self.past) / eta_unit(self.past, self.family.link)
-        running = np.intersect1d(self.shown, np.flatnonzero(step > RUNNING_STEP))
+        bound = SMALL_STEP if self.estimate.is_exact else HELD_BY_PRIOR
+        running = np.intersect1d(self.shown, np.flatnonzero(step > bound))
         return running if penalty.is_none else running[running < self.classes]
 
 

@@ -91,8 +91,8 @@ class ModelSummary:
             notes.append(f"Redundant terms ({effect}): {_listed(self.redundant)}.")
         if self.separated:
             notes.append(
-                f"Separation: the data so far do not bound {_listed(self.separated)}. Their values "
-                "mean little until more rows arrive or a penalty is set."
+                f"Separation, or too few rows: the data so far do not bound "
+                f"{_listed(self.separated)}. More rows or a penalty would settle their values."
             )
         if not self.converged:
             notes.append("The solver did not converge.")

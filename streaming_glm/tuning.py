@@ -25,6 +25,8 @@ AUTO_CANDIDATES = 30
 # Candidates are solved again once this share of the weight is new to them. Their ranking barely
 # depends on it, and the one that serves is solved on every batch.
 STALE_SHARE = 0.25
+# Counting the coefficients that an L1 penalty picked at face value favours picking too many.
+L1_FREEDOM_FACTOR = 1.4
 
 
 class Path(NamedTuple):
@@ -90,27 +92,31 @@ class Tuner:
         return solver_for(self.settings.with_alpha(alpha)).resolve(self.columns, estimate)
 
     def _grid(self, past: Evidence) -> Array:
-        """From an alpha that flattens every term to one that barely touches any."""
+        """From an alpha that flattens every term to one that barely touches any.
+
+        The grid shrinks with the rows as the best alpha does, so that a candidate's early scores
+        still speak for it later.
+        """
         penalty, weight = Penalty.of(self.settings, self.columns, past, 1.0), past.sums.weight
         variance = past.quadratic.curvature.diagonal() / weight
         noise = np.sqrt(2 * max(past.sums.null_loss, past.quadratic.value) / weight)
         grip = np.zeros_like(variance)
         if penalty.l1 is not None:
-            grip += penalty.l1 / (noise * np.sqrt(variance))
+            grip += penalty.l1 * np.sqrt(past.sums.rows / variance) / noise
         if penalty.root is not None:
             squares = penalty.root**2 if penalty.root.ndim == 1 else (penalty.root**2).sum(axis=0)
-            grip += squares / variance
+            grip += squares * past.sums.rows / (100 * variance)
         biting = 1 / grip[np.isfinite(grip) & (grip > 0)]
         if not len(biting):
             biting = np.ones(1)
-        top = biting.max() * (1 if self.settings.l1_ratio > 0.5 else 30)
-        return np.geomspace(top, 1e-4 * biting.min(), AUTO_CANDIDATES)
+        return np.geomspace(30 * biting.max(), 1e-3 * biting.min(), AUTO_CANDIDATES)
 
     def _estimated_error(self, estimate: Estimate, alpha: float, solved: Coefficients) -> float:
         """AIC where the dispersion is known, else generalised cross-validation."""
         past, settings = estimate.past, self.settings
         penalty = Penalty.of(settings, self.columns, past, alpha * past.sums.weight)
         freedom = Problem(past.quadratic, penalty, settings.fit_intercept).freedom(solved)
+        freedom *= 1 if penalty.l1 is None else L1_FREEDOM_FACTOR
         loss, rows = max(past.quadratic.at(solved.shifted).value, 0.0), past.sums.rows
         if settings.family.fixed_dispersion:
             return loss + freedom * min(past.sums.weight / rows, 1.0)
@@ -129,8 +135,8 @@ def _scored(contest: Contest, batch: Evidence, total: Evidence, decay: float) ->
     steps = steps - local.anchor.values.reshape(-1, 1)
     slopes = local.gradient.reshape(-1, 1) + 0.5 * local.curvature @ steps
     losses = local.value + (steps * slopes).sum(axis=0)
-    # Early batches judge models that had seen few rows, and those want a far stronger penalty.
-    say = max(total.sums.rows - batch.sums.rows, 0.0) ** 2
+    # Early batches judge models that had seen few rows, which says less about today's.
+    say = max(total.sums.rows - batch.sums.rows, 0.0)
     sums = decay * contest.loss_sums + say * losses
     weight = decay * contest.weight + say * batch.sums.weight
     best = int(sums.argmin()) if weight > 0 else contest.best

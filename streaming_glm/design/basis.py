@@ -89,6 +89,11 @@ class Coefficients:
     shifted: Predictor  # accurate predictions far from zero
     values: Array  # of the user's own terms, with exact zeros
 
+    def including(self, terms: Terms) -> Coefficients:
+        basis = self.shifted.basis
+        wider = basis.including(terms)
+        return Coefficients(self.shifted.on(wider), basis.terms.widen(self.values, wider.terms))
+
     def towards(self, other: Coefficients, share: float) -> Coefficients:
         values = self.shifted.basis.terms.widen(self.values, other.shifted.basis.terms)
         shifted = self.shifted.towards(other.shifted, share)

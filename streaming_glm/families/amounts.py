@@ -10,7 +10,7 @@ import numpy as np
 from streaming_glm.arrays import Array
 from streaming_glm.errors import SettingsError
 from streaming_glm.families.family import Derivatives, Family, log_gamma, x_log_ratio
-from streaming_glm.families.links import Link
+from streaming_glm.families.links import LARGEST_EXPONENT, Link
 
 
 class VarianceFamily(Family):
@@ -51,7 +51,11 @@ class VarianceFamily(Family):
         if self.is_convex and not self.is_canonical:
             bend = self.link.bend(eta, mean) - slope * self.variance_bend(mean)
             curvature = fisher + gradient * bend
-        return Derivatives(self._loss(label, eta, mean), gradient, curvature, fisher)
+        loss = self._loss(label, eta, mean)
+        if self.link.power == 0 and np.abs(eta).max() > LARGEST_EXPONENT:
+            # The mean has stopped moving out there, but the loss must go on along its slope.
+            loss = loss + gradient * (eta - np.log(mean))
+        return Derivatives(loss, gradient, curvature, fisher)
 
 
 class PowerVariance(VarianceFamily):

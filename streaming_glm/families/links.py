@@ -154,7 +154,8 @@ class CLogLog(Link):
 
     def logs(self, eta: Array, mean: Array) -> tuple[Array, Array, Array]:
         hazard = bounded_exp(eta)
-        return np.log(mean), -hazard, np.log(hazard) - hazard
+        below_bound = np.minimum(eta + LARGEST_EXPONENT, 0)
+        return np.log(mean) + below_bound, -hazard, np.log(hazard) - hazard + below_bound
 
 
 LINKS: dict[str, Link] = {

@@ -48,15 +48,16 @@ class Quadratic:
         if basis is self.basis:
             return self
         curvature = self.curvature
-        if curvature is not None:
-            classes = self.gradient.shape[1:]
-            for _ in ("rows", "columns"):
-                carried = self.basis.carry_sums(
-                    curvature.reshape(-1, *classes, len(curvature.T)), basis
-                )
-                curvature = carried.reshape(-1, carried.shape[-1]).T
+        is_same = basis.terms == self.basis.terms and (basis.origin == self.basis.origin).all()
+        if curvature is not None and not is_same:
+            # Its rows, then its columns, which by symmetry may stay as the rows.
+            curvature = self._carry_rows(self._carry_rows(curvature, basis).T, basis)
         gradient = self.basis.carry_sums(self.gradient, basis)
         return Quadratic(self.anchor.on(basis), self.mass, self.value, gradient, curvature)
+
+    def _carry_rows(self, matrix: Array, basis: Basis) -> Array:
+        by_term = np.ascontiguousarray(matrix).reshape(self.basis.terms.size, -1)
+        return self.basis.carry_sums(by_term, basis).reshape(-1, matrix.shape[1])
 
     def at(self, anchor: Predictor) -> Quadratic:
         """The same function about another anchor."""

@@ -47,12 +47,14 @@ class Tally:
         if not faults:
             return cls(seen, learned)
         bad = spoiled(faults)
-        counts = {(column, reason): int(rows.sum()) for column, reason, rows in faults}
+        counts: Counter[tuple[str, str]] = Counter()
+        for column, reason, rows in faults:
+            counts[column, reason] += int(rows.sum())
         runs = {
             column: Runs.of(spoiled([fault for fault in faults if fault.column == column]))
             for column, _ in counts
         }
-        return cls(seen, learned, int(bad.sum()), counts, runs, int(bad.argmax()))
+        return cls(seen, learned, int(bad.sum()), dict(counts), runs, int(bad.argmax()))
 
     def merge(self, later: Tally) -> Tally:
         seen, learned = self.seen + later.seen, self.learned + later.learned

@@ -19,6 +19,7 @@ from streaming_glm.state import Estimate
 # Newton's method leaves an error near its last step squared; Fisher scoring, a fraction of it.
 LAST_NEWTON_STEP = 1e-5
 LAST_FISHER_STEP = 1e-9
+LAST_STEP_FOR_ERRORS = 1e-6  # standard errors come from the pass before the last step
 MOST_PASSES = 200
 SCANT_ROWS_PER_TERM = 20
 
@@ -64,7 +65,8 @@ class Newton(Solver):
     def _is_last(self, step: Step, previous_size: float) -> bool:
         if previous_size <= step.size < LAST_NEWTON_STEP:
             return True  # what no longer shrinks is rounding
-        last = LAST_NEWTON_STEP if self.settings.family.is_convex else LAST_FISHER_STEP
+        last = LAST_NEWTON_STEP if self.settings.alpha else LAST_STEP_FOR_ERRORS
+        last = last if self.settings.family.is_convex else LAST_FISHER_STEP
         return step.size < last and step.of_terms.max() < 3 * LAST_NEWTON_STEP
 
     def _has_null_converged(self, search: Search) -> bool:

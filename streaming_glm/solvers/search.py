@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.design.basis import Coefficients
+from streaming_glm.design.basis import Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.reduction.evidence import Evidence, Sums, merged
 from streaming_glm.reduction.measures import AboutLabels, AtCoefficients
@@ -26,7 +26,7 @@ from streaming_glm.state import Estimate
 # Steps are measured as the RMS change in the rows' η.
 SMALL_STEP = 0.1  # a batch's quadratic can be trusted this far
 SMALL_TERM_STEP = 1.0  # likewise for the rows of one term, however few they are
-LONGEST_STEP = 5.0
+LONGEST_STEP = 5.0  # at first; steps that work earn longer ones
 SHORTEST_STEP = 1e-7
 STREAM_PASSES = 30
 LOST_FACTOR = 100  # a loss this many times the usual one calls for a fresh start
@@ -62,6 +62,7 @@ class Search:
         self.settings, self.passes, self.has_prior = settings, passes, has_prior
         self.past: Evidence | None = None
         self.null_intercept: Any = 0.0
+        self.longest = LONGEST_STEP
 
     def stream(self, before: Estimate | None, is_scored: bool) -> Estimate | None:
         """The estimate once the batch's quadratic can be trusted. `before` if there are no rows."""
@@ -124,8 +125,18 @@ class Search:
             step = self._step(self.objective.minimum(self.point))
             if not self.batch.sums.outside:
                 yield step
+            elif step.size < SMALL_STEP and self.settings.fit_intercept:
+                step = self._step(self._halfway_to_null(step.goal))
+            elif step.size < SHORTEST_STEP:
+                return
             if not self._take(step, most_passes):
                 return
+
+    def _halfway_to_null(self, point: Coefficients) -> Coefficients:
+        """For rows that Newton's steps leave without a valid mean. The null model gives them one."""
+        flat = np.zeros_like(point.values)
+        flat[0] = self.null.intercept
+        return point.towards(Coefficients(Predictor(point.shifted.basis, flat), flat), 0.5)
 
     def _set_objective(self) -> None:
         self.null = self._better_null(merged(self.past and self.past.sums, self.batch.sums))
@@ -147,7 +158,7 @@ class Search:
         """Moves as far along the step as lowers the objective. False if it cannot."""
         level = self.objective.value(self.point, self.batch)
         slack = 1e-13 * (abs(level) + self.batch.quadratic.mass)
-        share = 1.0 if level == np.inf or step.size < LONGEST_STEP else LONGEST_STEP / step.size
+        share = 1.0 if level == np.inf or step.size < self.longest else self.longest / step.size
         null_before = self.null_intercept
         if self.past is None:  # else the past's sums tie it to its place
             self.null_intercept = self.null.intercept
@@ -156,6 +167,7 @@ class Search:
             batch = self.passes.again(self._measure(trial))
             if self.objective.value(trial, batch) <= level + slack:
                 self.point, self.batch = trial, batch
+                self.longest = max(LONGEST_STEP, 4 * share * step.size)
                 return True
             share /= 2
             if share * step.size < SHORTEST_STEP:

@@ -42,7 +42,10 @@ class Streaming:
         if before is not None and self.unsolved_rows < STALE_SHARE * before.past.sums.rows:
             search.resume(before)
             if not search.is_lost(before):
-                self.estimate = replace(before, past=before.past.merge(search.batch))
+                past = before.past.merge(search.batch)
+                self.estimate = replace(
+                    before, coefficients=before.coefficients.including(past.terms), past=past
+                )
                 return search.batch, None
         self.estimate, self.unsolved_rows = search.stream(before, is_scored=False), 0
         return search.batch, None

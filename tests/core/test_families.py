@@ -26,7 +26,9 @@ STATSMODELS = [
 
 @pytest.mark.filterwarnings("ignore:The .* link function does not respect")
 @pytest.mark.parametrize(
-    ("family", "peer_family"), zip(FAMILIES, STATSMODELS, strict=True), ids=repr
+    ("family", "peer_family"),
+    list(zip(FAMILIES, STATSMODELS, strict=True)),
+    ids=list(map(repr, FAMILIES)),
 )
 def test_fit_and_summary_against_statsmodels(family, peer_family):
     X, y = simulated(family)
@@ -77,9 +79,11 @@ def test_a_row_far_in_a_tail_overflows_nothing(family, far):
     X[2000, 0] = far
     streamed(model, X[2000:], y[2000:], 500)
     null = StreamingGLM(family).fit(X[:, :0], y).intercept_
-    loss = family.loss(y, X @ model.coef_ + model.intercept_)
+    loss = family.loss(
+        np.delete(y, 2000), np.delete(X, 2000, axis=0) @ model.coef_ + model.intercept_
+    )
     assert np.isfinite(everything(model)).all()
-    assert np.delete(loss, 2000).mean() < 1.05 * family.loss(y, np.full(1, null)).mean()
+    assert loss.mean() < 1.05 * family.loss(y, np.full(1, null)).mean()
 
 
 def test_zero_counts():

@@ -44,7 +44,7 @@ def test_r_glm(shared_data, number):
     )
     model = StreamingGLM(family, fit_intercept=case["fit_intercept"])
     model.fit(np.array(case["rows"]), case["y"], case["weights"], case["offsets"])
-    # R stopped short of the optimum in summary_tweedie, so its large values are compared relatively.
+    # R stopped short of the optimum in summary_tweedie, so that case is compared relatively.
     relative = 1e-3 if case["id"] == "summary_tweedie" else 0
     tolerance = {"atol": case["suite_abs_tol"], "rtol": relative}
     expected = [case["expected_intercept"], *case["expected_coefficients"]]
