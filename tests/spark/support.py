@@ -117,3 +117,25 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return result
+
+
+def cluster_session(folder, **settings):
+    """Two executor processes, whose Python has this one's libraries but not the checkout."""
+    import pyspark
+
+    home, python = Path(folder) / "spark-home", Path(folder) / "python"
+    home.mkdir()  # Executors leave their work folders here.
+    for part in ("bin", "jars", "python"):
+        (home / part).symlink_to(Path(pyspark.__file__).parent / part)
+    (home / "RELEASE").touch()
+    libraries = Path(np.__file__).parents[1]
+    # Without `site`, Python does not follow the link that an editable install leaves.
+    python.write_text(
+        f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{libraries}" exec "{sys.executable}" -S "$@"\n'
+    )
+    python.chmod(0o755)
+    os.environ.pop("PYTHONPATH", None)
+    scala = "2.12" if pyspark.__version__ < "4" else "2.13"
+    os.environ.update(SPARK_HOME=str(home), SPARK_SCALA_VERSION=scala, PYSPARK_PYTHON=str(python))
+    quick = {"spark.executor.extraJavaOptions": ENVIRONMENT["SPARK_SUBMIT_OPTS"]}
+    return local_session("local-cluster[2,1,1024]", **quick | settings)
