@@ -18,7 +18,7 @@ from streaming_glm.reduction.summary import Summary
 from streaming_glm.reduction.task import Task
 from streaming_glm.state import State
 
-KEPT_BYTES = 160 << 20
+KEPT_BYTES = 80 << 20  # The allocator holds nearly twice this.
 MOST_THREADS = 4  # Each holds a batch and its copies.
 
 # Told the size of each batch as it goes by, and 0 when a pass begins.

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from streaming_glm.files.listing import File, Part
 from streaming_glm.files.names import tidy
 
-BATCH_VALUES = 1 << 21
+BATCH_VALUES = 1 << 20
 
 
 class ParquetReader:

@@ -51,7 +51,9 @@ def _like_the_first(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatc
 
 def _write_parquet(batches: Iterator[pa.RecordBatch], sink: BinaryIO) -> None:
     first = next(batches)
-    with pq.ParquetWriter(sink, first.schema) as writer:
+    # Trying a dictionary on each column of measurements would take most of the time.
+    repetitive = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with pq.ParquetWriter(sink, first.schema, use_dictionary=repetitive) as writer:
         for batch in chain([first], batches):
             try:
                 table = pa.table(batch).cast(first.schema)
@@ -90,7 +92,8 @@ def _cells(column: pa.Array) -> pa.Array:
         text = column.cast(pa.string())
     except pa.ArrowException:
         text = pa.array([None if v is None else _json(v) for v in column.to_pylist()], pa.string())
-    if pc.match_substring_regex(text, _FORMULA).true_count:
+    characters = bytes(text.buffers()[2] or b"")
+    if any(sign in characters for sign in b"=(|!"):  # Far quicker than the pattern.
         return pc.replace_substring_regex(text, _FORMULA, r"'\1")
     return text
 

@@ -39,6 +39,14 @@ def test_unclear_folders_are_refused(save, tmp_path):
         names(save("", "delta/_delta_log/0.json").parents[1])
 
 
+def test_a_file_listed_by_another_keeps_its_partitions(save, tmp_path):
+    def under(name):
+        return files.file_under(str(tmp_path), str(save("y\n1\n", name)), files.ReadOptions())
+
+    assert under("year=2024/a.csv").partitions == (("year", "2024"),)
+    assert [under(name) for name in ("a.csv.tmp", "_temporary/a.csv", "README")] == [None] * 3
+
+
 @pytest.fixture
 def provenance(save, tmp_path):
     save("y\n1\n", "in/a.csv"), save("", "in/empty.csv")
@@ -69,3 +77,10 @@ def test_a_changed_file_is_refused(save, tmp_path, provenance, content):
     os.utime(save(content, "in/a.csv"), (1, 1))
     with pytest.raises(DataError, match="a.csv has changed"):
         new_in(tmp_path / "in", provenance)
+
+
+def test_a_file_that_grew_while_it_was_read_is_not_recorded(save):
+    found = files.find([save("y\n1\n")])
+    save("y\n1\n2\n")
+    with pytest.raises(DataError, match="changed while it was read"):
+        ledger.entries(found)

@@ -25,6 +25,13 @@ def test_partition_folders_are_columns_and_a_pandas_index_is_not(tmp_path):
     assert rows_of(tmp_path / "t", ["year"], others=False) == {"year": [2023, 2024]}
 
 
+def test_parquet_names_may_hold_anything(tmp_path):
+    columns = {"a.b": ["u"], "a": [1], "c `d`": [2], "é": [3], "y": [4]}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    assert rows_of(tmp_path) == columns
+    assert rows_of(tmp_path, ["a.b", "É"], others=False) == {"a.b": ["u"], "É": [3]}
+
+
 def test_a_truncated_parquet_file_is_named(save):
     with pytest.raises(DataError, match="Cannot read .*a.parquet as parquet"):
         rows_of(save("PAR1 and no more", "a.parquet"))

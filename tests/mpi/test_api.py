@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from streaming_glm import StreamingGLM, StreamingLogisticRegression
 from tests.mpi import on_each_rank
-from tests.mpi.conftest import mpiexec
+from tests.mpi.conftest import JOB, mpiexec
 
 
 @pytest.fixture(scope="module", params=[1, 2, 3, 8])
@@ -58,3 +58,11 @@ def test_a_crash_cuts_the_other_ranks_pass_short(ranks):
 
 def test_ranks_share_the_cores(ranks):
     assert ranks[0]["crash"][1] <= max(1, os.cpu_count() // len(ranks))
+
+
+def test_the_example_in_the_docs_finds_its_coefficients():
+    page = (JOB.parents[1] / "docs" / "mpi.md").read_text(encoding="utf-8")
+    example = page.split("```python")[1].split("```")[0]
+    check = "np.testing.assert_allclose(model.coef_, [0.5, 0, -0.2], atol=0.03)"
+    job = mpiexec(2, "-c", example + check)
+    assert job.returncode == 0, job.stderr

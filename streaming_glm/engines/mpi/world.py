@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from streaming_glm.errors import SettingsError
 
@@ -52,11 +52,11 @@ def cores_for_this_rank(comm: Any) -> int:
 @contextmanager
 def threads_capped(cores: int) -> Iterator[None]:
     """Only ever lowers the counts, so OMP_NUM_THREADS still has its say."""
-    pools, arrow_threads = ThreadpoolController(), pa.cpu_count()
-    limit = min([cores, *(pool["num_threads"] for pool in pools.info())])
+    arrow_threads = pa.cpu_count()
+    limit = min([cores, *(pool["num_threads"] for pool in threadpool_info())])
     pa.set_cpu_count(min(cores, arrow_threads))
     try:
-        with pools.limit(limits=limit):
+        with threadpool_limits(limit):
             yield
     finally:
         pa.set_cpu_count(arrow_threads)
