@@ -113,9 +113,8 @@ class StreamingLogisticRegression(ClassifierMixin, StreamingModel):
     def _new_settings(self) -> Settings:
         labels = self.classes if self._given_classes is None else self._given_classes
         shared = {f.name: getattr(self, f.name) for f in fields(Settings) if hasattr(self, f.name)}
-        return Settings(
-            **shared | {"family": "binomial", "classes": Classes(labels, self.class_weight)}
-        )
+        shared.update(family="binomial", classes=Classes(labels, self.class_weight))
+        return Settings(**shared)
 
     @classmethod
     def _parameters_of(cls, settings: Settings) -> dict[str, Any]:

@@ -59,8 +59,8 @@ class Passes:
 
     def _reduce(self, measure: Measure, is_first: bool) -> Summary:
         settings = self.settings
-        factors = settings.classes and settings.classes.factors
-        task = Task(self.columns, measure, settings.half_life_seconds, factors)
+        factors = settings.classes.factors if settings.classes else None
+        task = Task(self.columns, measure, settings.half_life_seconds, factors, self.state.n_rows)
         if self.clock and not is_first:
             task = replace(task, latest=self.clock.latest)
         summary = self.rows.reduce(task)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,14 +38,16 @@ class Estimate:
         shown = np.arange(len(values))
         if len(values) > most + 1:
             shown = np.append(0, np.sort(np.argpartition(-np.abs(values[1:]), most)[:most]) + 1)
-        return {self.name(at, columns): float(values[at]) for at in shown.tolist()}
+        names = _names(self.terms, columns, tuple(shown.tolist()))
+        return dict(zip(names, values[shown].tolist(), strict=True))
 
     def name(self, position: int, columns: Columns) -> str:
-        """Of a coefficient, counting through the classes of each term in turn."""
-        if columns.classes is None or len(columns.classes) == 2:
-            return self.terms.name(position, columns)
-        term, label = divmod(position, len(columns.classes))
-        return f"{columns.classes[label]}: {self.terms.name(term, columns)}"
+        return self.terms.coefficient_name(position, columns)
+
+
+@lru_cache(maxsize=4)
+def _names(terms: Terms, columns: Columns, positions: tuple[int, ...]) -> list[str]:
+    return [terms.coefficient_name(position, columns) for position in positions]
 
 
 @dataclass(frozen=True, eq=False)

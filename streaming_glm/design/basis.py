@@ -44,7 +44,7 @@ class Basis:
         shift, end = self.origin - target.origin, self.terms.starts[0]
         carried = sums.copy()
         if self.terms.degree == 1:
-            carried[1:end] += np.multiply.outer(shift, sums[0])
+            carried[1:end] += shift * sums[0] if sums.ndim == 1 else shift[:, None] * sums[0]
         else:
             matrix = polynomial.translation(shift, self.terms.degree)
             carried[:end] = (matrix @ sums[:end].reshape(end, -1)).reshape(sums[:end].shape)

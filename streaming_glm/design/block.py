@@ -36,6 +36,7 @@ class Block:
     offset: Array | None = None
     time: Array | None = None  # seconds
     faults: tuple[Fault, ...] = ()  # those that only decoding can see, such as unreadable text
+    may_compile: bool = False  # whether the whole job is large enough to repay loading Numba
     # What a measure worked out about this very block, for its later passes.
     prepared: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 

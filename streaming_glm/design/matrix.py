@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from streaming_glm.arrays import Array
 from streaming_glm.design import polynomial
 from streaming_glm.design.basis import Basis, Predictor
 from streaming_glm.design.block import Block
+from streaming_glm.design.terms import Terms
 
 BLOCK_CELLS = 2**19
 ORIGIN_SAMPLE = 64
+MOST_COMPILED_TERMS = 320  # beyond this, BLAS is faster
 
 # glibc hands large freed arrays back to the system, and faults every page in again for the next
 # block, which triples a block's time. Once it has freed a larger array, it keeps them instead.
@@ -24,7 +27,22 @@ def rows_per_block(block: Block, degree: int) -> int:
     if stays_sparse(block, degree):
         return 2**16
     width = max(1, polynomial.count(block.numbers.shape[1], degree))
-    return min(max(BLOCK_CELLS // width, min(4096, 2**24 // width), 1), 2**15)
+    cells = BLOCK_CELLS * (4 if _is_compiled(block, degree) else 1)
+    return min(max(cells // width, min(4096, 2**24 // width), 1), 2**15)
+
+
+def design_of(block: Block, basis: Basis) -> DesignMatrix:
+    if not _is_compiled(block, basis.terms.degree):
+        return DesignMatrix(block, basis)
+    from streaming_glm.design.compiled_matrix import CompiledMatrix
+
+    return CompiledMatrix(block, basis)
+
+
+def _is_compiled(block: Block, degree: int) -> bool:
+    if not block.may_compile or not isinstance(block.numbers, np.ndarray):
+        return False
+    return polynomial.count(block.numbers.shape[1], degree) <= MOST_COMPILED_TERMS
 
 
 def stays_sparse(block: Block, degree: int) -> bool:
@@ -47,6 +65,12 @@ def centre_of(block: Block, weight: Array | None) -> Array:
     return first + (sample - first).sum(axis=0) / len(sample)
 
 
+class Moments(NamedTuple):
+    gram: Array  # Σ weight·term·termᵀ
+    sums: Array  # Σ slope·term
+    reach: Array | None  # Σ weight·|term|
+
+
 class DesignMatrix:
     """The constant, then dense terms, then sparse terms. One-hot terms are always sparse.
 
@@ -55,27 +79,43 @@ class DesignMatrix:
     """
 
     def __init__(self, block: Block, basis: Basis) -> None:
-        numbers, self.rows, self.offset = block.numbers, len(block), block.offset
-        sparse_parts = []
-        if stays_sparse(block, basis.terms.degree):
-            basis, numbers = _shift_full_columns(numbers, basis)
-            self.dense = np.empty((self.rows, 0))
-            sparse_parts.append(numbers)
-        else:
-            numbers = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
-            self.dense = polynomial.expand(_shifted(numbers, basis.origin), basis.terms.degree)
-        if block.categories:
-            sparse_parts.append(_one_hot(block, basis))
-        self.basis, self.split = basis, 1 + self.dense.shape[1]
-        self.sparse = _joined(sparse_parts)
+        self.block, self.basis, self.rows = block, basis, len(block)
+        self.is_sparse = stays_sparse(block, basis.terms.degree)
+        self.split = 1 if self.is_sparse else basis.terms.starts[0]
+        self._prepare()
+
+    def _prepare(self) -> None:
+        if self.is_sparse:
+            self.basis, self._sparse_numbers = _shift_full_columns(self.block.numbers, self.basis)
+
+    @cached_property
+    def dense(self) -> Array:
+        if self.is_sparse:
+            return np.empty((self.rows, 0))
+        numbers = self.block.numbers
+        numbers = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+        return polynomial.expand(_shifted(numbers, self.basis.origin), self.basis.terms.degree)
+
+    @cached_property
+    def sparse(self) -> Any:
+        parts = [self._sparse_numbers] if self.is_sparse else []
+        return _joined(
+            [*parts, _one_hot(self.block, self.basis.terms)] if self.block.categories else parts
+        )
 
     def linear_predictor(self, predictor: Predictor) -> Array:
-        values = predictor.on(self.basis).values
-        eta = self.dense @ values[1 : self.split]
-        eta += values[0]
-        if self.sparse is not None:
-            eta += self.sparse @ values[self.split :]
-        return eta if self.offset is None else eta + self.offset
+        eta, offset = self._product(predictor.on(self.basis)), self.block.offset
+        return eta if offset is None else eta + offset
+
+    def _product(self, predictor: Predictor) -> Array:
+        values = predictor.values
+        eta = self.dense @ values[1 : self.split] + values[0]
+        return eta if self.sparse is None else eta + self.sparse @ values[self.split :]
+
+    def moments(self, weight: Array | None, slope: Array, origin: Array | None = None) -> Moments:
+        """No weight may be negative. The reach is taken only if there is an origin for it."""
+        reach = None if origin is None or weight is None else self.absolute_sums(weight, origin)
+        return Moments(self._gram(weight), self.sums(slope), reach)
 
     def sums(self, weight: Array) -> Array:
         """Σ weight·term."""
@@ -101,8 +141,7 @@ class DesignMatrix:
         sums[self.split :] -= weight.sum() * centre[self.split :] ** 2
         return sums
 
-    def gram(self, weight: Array | None) -> Array:
-        """Σ weight·term·termᵀ, for weights that are not negative."""
+    def _gram(self, weight: Array | None) -> Array:
         split, size = self.split, self.basis.terms.size
         gram = np.empty((size, size))
         gram[0] = gram[:, 0] = self.sums(np.ones(self.rows) if weight is None else weight)
@@ -152,20 +191,25 @@ def _shift_full_columns(numbers: Any, basis: Basis) -> tuple[Basis, Any]:
     return Basis(basis.terms, origin), numbers
 
 
-def _one_hot(block: Block, basis: Basis) -> Any:
-    """A level that the basis lacks adds nothing."""
+def level_positions(block: Block, terms: Terms) -> Array:
+    """categories × rows: each level's position among the terms, or 0 if they lack it."""
+    positions = np.empty((len(block.categories), len(block)), dtype=np.int32)
+    for own, known, (codes, levels) in zip(
+        positions, terms.level_positions, block.categories, strict=True
+    ):
+        np.array([*(known.get(level, 0) for level in levels), 0], np.int32).take(
+            codes, out=own, mode="wrap"
+        )
+    return positions
+
+
+def _one_hot(block: Block, terms: Terms) -> Any:
     from scipy.sparse import csr_matrix
 
-    first, rows, count = basis.terms.starts[0], len(block), len(block.categories)
-    positions = np.empty((rows, count), dtype=np.int32)
-    for at, (codes, levels) in enumerate(block.categories):
-        known = basis.terms.level_positions[at]
-        lookup = [known.get(level, 0) - first for level in levels]
-        positions[:, at] = np.array([*lookup, -1], dtype=np.int32)[codes]
-    flat = positions.ravel()
-    starts = np.arange(0, rows * count + 1, count, dtype=np.int32)
+    flat = level_positions(block, terms).T.ravel() - terms.starts[0]
+    starts = np.arange(0, len(flat) + 1, len(block.categories), dtype=np.int32)
     entries = ((flat >= 0).astype(np.float64), np.maximum(flat, 0), starts)
-    return csr_matrix(entries, shape=(rows, basis.terms.size - first))
+    return csr_matrix(entries, shape=(len(block), terms.size - terms.starts[0]))
 
 
 def _joined(parts: list[Any]) -> Any:

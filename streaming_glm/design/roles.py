@@ -21,21 +21,28 @@ if TYPE_CHECKING:
 
 def columns_for(settings: Settings, known: Columns | None, schema: pa.Schema | None) -> Columns:
     """`schema` is None for an unnamed array, whose columns are matched by position."""
-    classes = settings.classes and settings.classes.settled
+    classes = settings.classes.settled if settings.classes else None
     if schema is None:
         features = known.features if known else _of_array(settings)
-        return Columns(features, "y", "sample_weight", "offset", settings.time, classes)
+        return _reused(
+            known, Columns(features, "y", "sample_weight", "offset", settings.time, classes)
+        )
     names = schema.names
     weight = settings.weight or (WEIGHT_ARGUMENT if WEIGHT_ARGUMENT in names else None)
     offset = settings.offset or (OFFSET_ARGUMENT if OFFSET_ARGUMENT in names else None)
     roles = (settings.label, weight, offset, settings.time)
     if known and not known.is_unnamed:
-        return Columns(known.features, *roles, classes)
+        return _reused(known, Columns(known.features, *roles, classes))
     choices = settings.features
     if choices is None:
         choices = tuple(name for name in names if name not in roles)
     features = features_in(schema, choices)
     return Columns(_by_position(features, known.width) if known else features, *roles, classes)
+
+
+def _reused(known: Columns | None, columns: Columns) -> Columns:
+    """The known object, if it is equal, since it has already worked out its properties."""
+    return known if known is not None and known == columns else columns
 
 
 def _of_array(settings: Settings) -> tuple[Feature, ...]:

@@ -29,7 +29,7 @@ class Terms:
     @classmethod
     def of(cls, block: Block, degree: int) -> Terms:
         used = (
-            _in_order(levels[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:]))
+            in_order(levels[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:]))
             for codes, levels in block.categories
         )
         terms = cls(block.numbers.shape[1], degree, tuple(used))
@@ -64,7 +64,7 @@ class Terms:
         if self.levels == other.levels:
             return self
         pairs = zip(self.levels, other.levels, strict=True)
-        joined = tuple(a if set(b) <= set(a) else _in_order(a + b) for a, b in pairs)
+        joined = tuple(a if set(b) <= set(a) else in_order(a + b) for a, b in pairs)
         return self if joined == self.levels else replace(self, levels=joined)
 
     def positions_in(self, wider: Terms) -> Array:
@@ -88,6 +88,13 @@ class Terms:
     def names(self, columns: Columns) -> list[str]:
         return [self.name(position, columns) for position in range(self.size)]
 
+    def coefficient_name(self, position: int, columns: Columns) -> str:
+        """With many classes, positions count through the classes of each term in turn."""
+        if columns.classes is None or len(columns.classes) == 2:
+            return self.name(position, columns)
+        term, label = divmod(position, len(columns.classes))
+        return f"{columns.classes[label]}: {self.name(term, columns)}"
+
     def name(self, position: int, columns: Columns) -> str:
         if position == 0:
             return "intercept"
@@ -100,7 +107,7 @@ class Terms:
         return f"{columns.categorical[at].name}[{self.levels[at][position - self.starts[at]]}]"
 
 
-def _in_order(levels: Iterable[str]) -> tuple[str, ...]:
+def in_order(levels: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(levels), key=_numbers_first))
 
 

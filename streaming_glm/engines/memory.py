@@ -47,7 +47,7 @@ class MemoryRows(ABC):
     def reduce(self, task: Task) -> Summary:
         if task.keeps_blocks:
             return task.of_blocks(self._kept_blocks(task))
-        count = threads.worth_using(*self.shape)
+        task, count = task.sized(*self.shape), threads.worth_using(*self.shape)
         edges = [self.shape[0] * share // count for share in range(count + 1)]
         shares = [self.blocks(task.columns, slice(*pair)) for pair in pairwise(edges)]
         return reduce(Summary.merge, threads.mapped(task.of_blocks, shares))
@@ -116,10 +116,8 @@ class ArrayRows(MemoryRows):
             )
         block = Block(columns, self.numbers, weight=self.weight, offset=self.offset)
         if columns.label and columns.classes:
-            block.label, unknown = class_positions(
-                "y", _arrow("y", self._labels()), columns.classes
-            )
-            block.faults = (unknown,)
+            block.label, fault = class_positions("y", _arrow("y", self._labels()), columns.classes)
+            block.faults = (fault,)
         elif columns.label:
             block.label = _floats("y", self._labels())
         yield block if rows.indices(length)[:2] == (0, length) else block[rows]

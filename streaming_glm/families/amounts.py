@@ -184,6 +184,7 @@ class NegativeBinomial(VarianceFamily):
     """Variance μ + dispersion·μ²."""
 
     name = "negative_binomial"
+    dispersion: float
     fixed_dispersion = True
 
     def __init__(self, dispersion: float = 1.0, link: str | float | Link | None = None) -> None:

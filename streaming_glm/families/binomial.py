@@ -63,7 +63,7 @@ class Binomial(Family):
         odds = bounded_exp(-np.abs(eta))
         likelier = 1 / (1 + odds)
         rarer, is_up = odds * likelier, eta > 0
-        gap = is_up - label
+        gap: Array = is_up - label
         variance = rarer * likelier
         loss = gap * eta + np.log1p(odds) - self.entropy(label)
         return Derivatives(loss, gap + (1 - 2.0 * is_up) * rarer, variance, variance)

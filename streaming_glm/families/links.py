@@ -14,7 +14,7 @@ LARGEST_EXPONENT = 230.0
 
 
 def bounded_exp(values: Array) -> Array:
-    return np.exp(np.clip(values, -LARGEST_EXPONENT, LARGEST_EXPONENT))
+    return np.exp(values.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
 
 
 class Link(ABC):

@@ -8,7 +8,7 @@ import numpy as np
 from streaming_glm.arrays import Array
 from streaming_glm.design.basis import Basis, Predictor
 from streaming_glm.design.block import Block
-from streaming_glm.design.matrix import DesignMatrix, centre_of
+from streaming_glm.design.matrix import DesignMatrix, Moments, centre_of, design_of
 from streaming_glm.design.terms import Terms
 from streaming_glm.families import Family
 from streaming_glm.reduction import rowwise
@@ -41,23 +41,25 @@ class AboutLabels:
         if self.scored is not None:
             terms = self.scored.basis.terms.union(terms)
         require_room(terms.size)
-        design = DesignMatrix(block, Basis(terms, centre_of(block, weight)))
-        weights = _or_ones(weight, block)
-        guess, found = rowwise.about_labels(family, label)
+        design = design_of(block, Basis(terms, centre_of(block, weight)))
+        weights, found, curvature = or_ones(weight, block), None, weight
+        guess = label
+        if not family.is_least_squares:
+            guess, found = rowwise.about_labels(family, label)
+            curvature = weights * found.fisher
         target = guess if block.offset is None else guess - block.offset
-        curvature = weights * found.fisher
-        mass = float(curvature.sum())
-        flat = np.zeros(terms.size)
-        flat[0] = target[0] + curvature @ (target - target[0]) / mass
-        found = rowwise.continued(found, flat[0] - target)
-        quadratic = Quadratic(
-            Predictor(design.basis, flat),
-            mass,
-            float(weights @ found.loss),
-            design.sums(weights * found.gradient),
-            design.gram(weight if family.is_least_squares else curvature),
-        )
-        sums = Sums(float(weights.sum()), _rows(block, weight), float(weights @ label))
+        say = weights if curvature is None else curvature
+        mass, flat = float(say.sum()), np.zeros(terms.size)
+        flat[0] = target[0] + say @ (target - target[0]) / mass
+        step = flat[0] - target
+        slope = say * step
+        value = 0.5 * float(slope @ step)
+        if found is not None:
+            slope += weights * found.gradient
+            value += float(weights @ (found.loss + found.gradient * step))
+        gram, gradient, _ = design.moments(curvature, slope)
+        quadratic = Quadratic(Predictor(design.basis, flat), mass, value, gradient, gram)
+        sums = Sums(float(weights.sum()), aged_rows(block, weight), float(weights @ label))
         if family.is_least_squares and block.weight is not None:
             sums = sums._replace(likelihood=family.likelihood_term(label, block.weight, guess))
         spread = _spread(block, terms, weights) if self.standardize else None
@@ -66,7 +68,7 @@ class AboutLabels:
             return evidence, None
         eta = design.linear_predictor(self.scored)
         loss = family.loss(label, eta)
-        return evidence, score(family, label, _or_ones(block.weight, block), eta, loss)
+        return evidence, score(family, label, or_ones(block.weight, block), eta, loss)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,21 +93,22 @@ class AtCoefficients:
             require_room(basis.terms.size, self.family.outputs)
             if self.anchor is None:
                 basis = Basis(terms, centre_of(block, weight))
-        design, weights = DesignMatrix(block, basis), _or_ones(weight, block)
+        design, weights = design_of(block, basis), or_ones(weight, block)
         anchor = (self.anchor or Predictor(basis, self.family.zeros(terms.size))).on(design.basis)
         eta = design.linear_predictor(anchor)
         rows = self._rowwise(block, weights, eta)
         gram = reach = scores = None
         if self.curvature:
-            gram = self._gram(design, rows, weights, eta)
-            reach = design.absolute_sums(rows.curvature, basis.origin)
+            gram, gradient, reach = self._moments(design, rows, weights, eta, basis.origin)
+        else:
+            gradient = design.sums(rows.gradient)
         if self.is_scored:
-            scores = self._scores(block, _or_ones(block.weight, block), eta, rows)
+            scores = self._scores(block, or_ones(block.weight, block), eta, rows)
         mass = float(rows.curvature.sum())
-        quadratic = Quadratic(anchor, mass, rows.value, design.sums(rows.gradient), gram)
+        quadratic = Quadratic(anchor, mass, rows.value, gradient, gram)
         spread = _spread(block, basis.terms, weights) if self.standardize else None
         return Evidence(
-            rows.sums._replace(rows=_rows(block, weight)), quadratic, reach, spread
+            rows.sums._replace(rows=aged_rows(block, weight)), quadratic, reach, spread
         ), scores
 
     def _rowwise(self, block: Block, weight: Array, eta: Array) -> rowwise.Rowwise:
@@ -119,24 +122,24 @@ class AtCoefficients:
             sums = sums._replace(likelihood=family.likelihood_term(label, weight, eta))
         return rows._replace(sums=sums)
 
-    def _gram(
-        self, design: DesignMatrix, rows: rowwise.Rowwise, weight: Array, eta: Array
-    ) -> Array:
-        return design.gram(rows.curvature)
+    def _moments(
+        self, design: DesignMatrix, rows: rowwise.Rowwise, weight: Array, eta: Array, origin: Array
+    ) -> Moments:
+        return design.moments(rows.curvature, rows.gradient, origin)
 
     def _scores(self, block: Block, weight: Array, eta: Array, rows: rowwise.Rowwise) -> Scores:
         assert block.label is not None
         return score(self.family, block.label, weight, eta, rows.loss)
 
 
-def _or_ones(weight: Array | None, block: Block) -> Array:
+def or_ones(weight: Array | None, block: Block) -> Array:
     return np.ones(len(block)) if weight is None else weight
 
 
-def _rows(block: Block, weight: Array | None) -> float:
+def aged_rows(block: Block, weight: Array | None) -> float:
     if weight is None or weight is block.weight:
         return float(len(block))
-    return float((weight / _or_ones(block.weight, block)).sum())
+    return float((weight / or_ones(block.weight, block)).sum())
 
 
 def _spread(block: Block, terms: Terms, weight: Array) -> Spread:

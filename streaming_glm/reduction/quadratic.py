@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from streaming_glm.design.basis import Basis, Predictor
 from streaming_glm.errors import DataError
 
 MOST_TERMS = 4096
+# A part with less of the mass moves alone, which halves the work. `centred` mends the drift.
+STAYING_SHARE = 0.1
 
 
 class TooManyTerms(DataError):
@@ -71,13 +74,27 @@ class Quadratic:
         value = moved.value + float(np.vdot(step, moved.gradient + 0.5 * change))
         return Quadratic(anchor, self.mass, value, moved.gradient + change, moved.curvature)
 
-    def centred(self) -> Quadratic:
+    def centred(self, roughly: bool = False) -> Quadratic:
         """The same function with its origin at the curvature-weighted mean of the rows."""
-        if self.curvature is None or not self.mass > 0:
+        if self.curvature is None or not self.curvature[0, 0] > 0:
             return self
         terms, stride = self.basis.terms, prod(self.gradient.shape[1:])
-        drift = self.curvature[0, stride : (1 + terms.numbers) * stride : stride]
-        return self.on(Basis(terms, self.basis.origin + drift / (self.curvature[0, 0] or np.inf)))
+        numbers = slice(stride, (1 + terms.numbers) * stride, stride)
+        sums = self.curvature[0, numbers]
+        drift = sums / self.curvature[0, 0]
+        squares = self.curvature.diagonal()[numbers]
+        if roughly and terms.degree == 1 and (drift * sums <= 0.01 * squares).all():
+            return self
+        return self.on(Basis(terms, self.basis.origin + drift))
+
+    def levelled(self) -> Quadratic:
+        """The same function, with the anchor's intercept near its best value."""
+        step = -float(self.gradient[0]) / self.mass if self.mass > 0 else 0.0
+        if step * step * self.mass <= 0.01 * self.value:
+            return self
+        values = self.anchor.values.copy()
+        values[0] += step
+        return self.at(Predictor(self.basis, values))
 
     def merge(self, other: Quadratic) -> Quadratic:
         anchor = meeting_point(self, other)
@@ -94,7 +111,7 @@ class Quadratic:
 
     def buffer(self, outline: Outline) -> Array:
         moved = self.at(outline.anchor)
-        parts = [moved.value, moved.gradient] + (
+        parts: list[Any] = [moved.value, moved.gradient] + (
             [] if moved.curvature is None else [moved.curvature]
         )
         return np.concatenate(parts, axis=None)
@@ -135,5 +152,7 @@ def meeting_point(a: Quadratic | Outline, b: Quadratic | Outline) -> Predictor:
     if a.mass < b.mass:
         a, b = b, a
     share = b.mass / (a.mass + b.mass) if a.mass else 0.0
+    if share < STAYING_SHARE and a.anchor.basis.terms.degree == 1:
+        return a.anchor.on(a.anchor.basis.including(b.anchor.basis.terms))
     basis = a.anchor.basis.towards(b.anchor.basis, share)
     return a.anchor.towards(b.anchor.on(basis), share)

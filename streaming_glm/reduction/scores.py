@@ -11,7 +11,7 @@ from streaming_glm.arrays import Array
 from streaming_glm.families import Binomial, Family
 from streaming_glm.reduction.evidence import Spread
 
-AUC_BINS = 4096
+AUC_BINS = 2048
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,12 @@ def score(family: Family, label: Array, weight: Array, eta: Array, loss: Array) 
     total, total_loss = float(weight.sum()), float(weight @ loss)
     if isinstance(family, Binomial):
         rank = family.link.direction * (eta - family.link.apply(np.array(0.5)))
-        squashed = rank / (4 + np.abs(rank))
-        bins = np.fmin(np.fmax((squashed + 1) * (AUC_BINS / 2), 0), AUC_BINS - 1).astype(np.intp)
-        yes = weight * label
-        histogram = np.array([np.bincount(bins, part, AUC_BINS) for part in (weight - yes, yes)])
-        correct = histogram[0].sum() + float((2 * yes - weight) @ (rank > 0))
-        log_loss = total_loss + float(np.sum(weight * family.entropy(label)))
+        bins = (rank * (AUC_BINS / 2) / (4 + np.abs(rank)) + AUC_BINS / 2).astype(np.intp)
+        bins, yes = bins.clip(0, AUC_BINS - 1), weight * label
+        histogram = np.array([np.bincount(bins, part, AUC_BINS) for part in (weight, yes)])
+        histogram[0] -= histogram[1]
+        correct = total - yes.sum() + (2 * yes - weight) @ (rank > 0)
+        log_loss = total_loss + float((weight * family.entropy(label)).sum())
         return ClassScores(total, total_loss, log_loss, float(correct), histogram)
     error = np.abs(label - family.link.mean(eta))
     centred = label - label[0]

@@ -7,7 +7,7 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.design.block import Block
-from streaming_glm.design.matrix import DesignMatrix
+from streaming_glm.design.matrix import DesignMatrix, Moments
 from streaming_glm.reduction.evidence import Sums
 from streaming_glm.reduction.measures import AtCoefficients
 from streaming_glm.reduction.rowwise import Rowwise
@@ -30,16 +30,19 @@ class AtSoftmax(AtCoefficients):
         )
         return Rowwise(found.loss, value, gradient, weight[:, None] * found.curvature, sums)
 
-    def _gram(self, design: DesignMatrix, rows: Rowwise, weight: Array, eta: Array) -> Array:
+    def _moments(
+        self, design: DesignMatrix, rows: Rowwise, weight: Array, eta: Array, origin: Array
+    ) -> Moments:
         """diag(p) − ppᵀ is the sum over pairs of classes of p·p′·(e − e′)(e − e′)ᵀ."""
         mean, size, classes = self.family.link.mean(eta), design.basis.terms.size, eta.shape[1]
         gram = np.zeros((size, classes, size, classes))
         for a, b in combinations(range(classes), 2):
-            pair = design.gram(weight * mean[:, a] * mean[:, b])
+            pair = design.moments(both := weight * mean[:, a] * mean[:, b], both).gram
             gram[:, a, :, b] = gram[:, b, :, a] = -pair
             gram[:, a, :, a] += pair
             gram[:, b, :, b] += pair
-        return gram.reshape(size * classes, -1)
+        reach = design.absolute_sums(rows.curvature, origin)
+        return Moments(gram.reshape(size * classes, -1), design.sums(rows.gradient), reach)
 
     def _scores(self, block: Block, weight: Array, eta: Array, rows: Rowwise) -> ClassScores:
         loss, correct = weight @ rows.loss, weight @ (eta.argmax(axis=1) == block.label)

@@ -25,6 +25,8 @@ from streaming_glm.reduction.times import Times
 if TYPE_CHECKING:
     import pyarrow as pa
 
+COMPILED_CELLS = 2_000_000
+
 
 class Measure(Protocol):
     """A solver's question, asked of each block of good rows."""
@@ -52,6 +54,8 @@ class Task:
     measure: Measure
     half_life: float | None = None  # seconds
     class_weights: tuple[float, ...] | None = None
+    rows_before: int = 0  # that the model has learned
+    may_compile: bool = False
     latest: float = np.inf  # later timestamps are taken to be this one
 
     @property
@@ -63,6 +67,11 @@ class Task:
     def keeps_blocks(self) -> bool:
         return self.measure.keeps_blocks
 
+    def sized(self, rows: int, columns: int) -> Task:
+        """For engines whose processes live long: lets a large job use compiled loops."""
+        cells = (rows + self.rows_before) * (columns + 4)
+        return replace(self, may_compile=True) if cells >= COMPILED_CELLS and rows >= 1000 else self
+
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Summary:
         from streaming_glm.design.arrow import blocks_of
 
@@ -72,6 +81,7 @@ class Task:
         summary, measure = Summary(), copy(self.measure)  # a measure may learn as it goes
         try:
             for block in blocks:
+                block.may_compile = self.may_compile
                 most = 2**62 if self.keeps_blocks else rows_per_block(block, self.measure.degree)
                 for piece in block.split(most):
                     # Screening and the families deal with values that are not finite.
@@ -96,7 +106,7 @@ class Task:
         tally = Tally.of(seen, len(block), faults)
         if not len(block):
             return Summary(tally)
-        weight, times = block.weight, None
+        weight, times, block.may_compile = block.weight, None, self.may_compile
         if block.time is not None and self.half_life is not None:
             seconds = np.minimum(block.time, self.latest)
             times = Times.of(seconds, self.half_life)

@@ -34,7 +34,7 @@ class Descent(Solver):
         found = self._begin(passes, before, is_scored=before is not None)
         if found is None:
             return before
-        past = before and before.past.scaled(passes.decay)
+        past = before.past.scaled(passes.decay) if before else None
         point, batch = found
         for _ in range(self.options.iterations):
             point, batch = self._step(passes, point, batch, past)
@@ -59,7 +59,7 @@ class Descent(Solver):
     def _begin(
         self, passes: Passes, before: Estimate | None, is_scored: bool
     ) -> tuple[Predictor, Evidence] | None:
-        point = before and before.coefficients.shifted
+        point = before.coefficients.shifted if before else None
         batch = passes.run(replace(self._measure(point), is_scored=is_scored))
         if batch is None:
             return None

@@ -10,14 +10,14 @@ from streaming_glm.state import Estimate
 
 class LeastSquares(Solver):
     def update(self, passes: Passes, before: Estimate | None) -> Estimate | None:
-        settings, start = self.settings, before and before.coefficients
-        scored = start and start.shifted
+        settings, start = self.settings, before.coefficients if before else None
+        scored = start.shifted if start else None
         batch = passes.run(
             AboutLabels(settings.family, settings.degree, settings.standardize, scored)
         )
         if batch is None:
             return before
-        past = before and before.past.scaled(passes.decay)
+        past = before.past.scaled(passes.decay) if before else None
         objective = Objective(settings, passes.columns, past, batch)
         return Estimate("full", objective.minimum(start), objective.total, is_exact=True)
 

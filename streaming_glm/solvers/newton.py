@@ -22,6 +22,7 @@ LAST_FISHER_STEP = 1e-9
 LAST_STEP_FOR_ERRORS = 1e-6  # standard errors come from the pass before the last step
 MOST_PASSES = 200
 SCANT_ROWS_PER_TERM = 20
+PATIENT_STEPS = 4
 
 
 class Newton(Solver):
@@ -29,18 +30,28 @@ class Newton(Solver):
         return Search(self.settings, passes, has_prior=True).stream(before, is_scored=True)
 
     def fit(self, passes: Passes, resume: Estimate | None, on_pass: OnPass) -> Estimate | None:
-        start, search = resume or self._warm_start(passes), Search(self.settings, passes, False)
+        start = resume or self._warm_start(passes)
         if start is None:
             return None
-        # With few rows there may be no one minimum, and only a fixed start gives a fixed answer.
+        # Where there is no one minimum, only a fixed start gives the same answer however the rows
+        # are shared. That is likely with few rows, and certain once a term keeps running.
         is_scant = start.past.sums.rows < SCANT_ROWS_PER_TERM * start.coefficients.values.size
-        is_started = (resume is not None or not is_scant) and search.resume(start)
-        if not (is_started and search.is_near()) and not search.begin_afresh():
-            return None
+        search = Search(self.settings, passes, has_prior=False)
+        is_started = (resume or not is_scant) and search.resume(start) and search.is_near()
+        if is_started and (estimate := self._converge(search, on_pass, gives_up=resume is None)):
+            return estimate
+        search = Search(self.settings, passes, has_prior=False)
+        return self._converge(search, on_pass, gives_up=False) if search.begin_afresh() else None
+
+    def _converge(self, search: Search, on_pass: OnPass, gives_up: bool) -> Estimate | None:
         previous = np.inf
-        for step in search.steps(MOST_PASSES):
-            if _is_separated(search, step):
-                break
+        for count, step in enumerate(search.steps(MOST_PASSES)):
+            if _is_running(search, step):
+                is_separated = step.gain < 1e-9 * search.null.sums.null_loss
+                if gives_up and (is_separated or count >= PATIENT_STEPS):
+                    return None
+                if is_separated:
+                    break
             if self._is_last(step, previous) and self._has_null_converged(search):
                 return self._exact(search, step.goal, converged=True)
             previous = step.size
@@ -65,8 +76,13 @@ class Newton(Solver):
     def _is_last(self, step: Step, previous_size: float) -> bool:
         if previous_size <= step.size < LAST_NEWTON_STEP:
             return True  # what no longer shrinks is rounding
-        last = LAST_NEWTON_STEP if self.settings.alpha else LAST_STEP_FOR_ERRORS
-        last = last if self.settings.family.is_convex else LAST_FISHER_STEP
+        family = self.settings.family
+        last = (
+            LAST_NEWTON_STEP
+            if self.settings.alpha and family.is_canonical
+            else LAST_STEP_FOR_ERRORS
+        )
+        last = last if family.is_convex else LAST_FISHER_STEP
         return step.size < last and step.of_terms.max() < 3 * LAST_NEWTON_STEP
 
     def _has_null_converged(self, search: Search) -> bool:
@@ -80,7 +96,7 @@ class Newton(Solver):
         return replace(search.estimate(coefficients, converged), is_exact=True)
 
 
-def _is_separated(search: Search, step: Step) -> bool:
-    """Whether an unpenalised term keeps running while the loss no longer falls."""
-    running = step.of_terms if search.objective.penalty.is_none else step.of_terms[:1]
-    return step.gain < 1e-9 * search.null.sums.null_loss and running.max() > SMALL_STEP
+def _is_running(search: Search, step: Step) -> bool:
+    """Whether an unpenalised term still takes long steps."""
+    free = step.of_terms if search.objective.penalty.is_none else step.of_terms[:1]
+    return bool(free.max() > SMALL_STEP)

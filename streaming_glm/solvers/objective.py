@@ -29,9 +29,11 @@ class Objective:
     ) -> None:
         self.settings, self.past = settings, past
         total = merged(past, batch)
-        if not settings.family.is_least_squares:  # whose merges keep the origin near the mean
-            total = replace(total, quadratic=total.quadratic.centred())
-        self.total: Evidence = total
+        if settings.family.is_least_squares:
+            quadratic = total.quadratic.centred(roughly=True).levelled()
+        else:  # the prior refers to the origin, which must not depend on how the rows were shared
+            quadratic = total.quadratic.centred()
+        self.total = Evidence(total.sums, quadratic, total.reach, total.spread)
         self.penalty = Penalty.of(settings, columns, total, settings.alpha * total.sums.weight)
         self.prior = None
         if prior_about is not None:

@@ -26,8 +26,10 @@ class Penalty:
         cls, settings: Settings, columns: Columns, evidence: Evidence, strength: float
     ) -> Penalty:
         """`strength` is alpha for a mean loss, and alpha times the weight for a summed one."""
+        if not strength and settings.penalty_weights is None and settings.tikhonov is None:
+            return cls()
         terms, ratio = evidence.terms, settings.l1_ratio
-        weights = _weights(settings, columns, terms)
+        weights = term_weights(settings, columns, terms)
         tikhonov = None if settings.tikhonov is None else _tikhonov(settings.tikhonov, terms)
         if not strength:
             return cls()
@@ -71,7 +73,7 @@ def for_each_class(matrix: Array, classes: int) -> Array:
     return np.repeat(matrix, classes) if matrix.ndim == 1 else np.kron(matrix, np.eye(classes))
 
 
-def _weights(settings: Settings, columns: Columns, terms: Terms) -> Array:
+def term_weights(settings: Settings, columns: Columns, terms: Terms) -> Array:
     weights, given = np.ones(terms.size), settings.penalty_weights
     weights[0] = 0
     if given is None:

@@ -63,6 +63,7 @@ class Search:
         self.past: Evidence | None = None
         self.null_intercept: Any = 0.0
         self.longest = LONGEST_STEP
+        self.determined = 0  # how many terms are known not to be redundant
 
     def stream(self, before: Estimate | None, is_scored: bool) -> Estimate | None:
         """The estimate once the batch's quadratic can be trusted. `before` if there are no rows."""
@@ -100,6 +101,8 @@ class Search:
     def _begin_at(self, before: Estimate, is_scored: bool) -> bool:
         if not self.resume(before, is_scored):
             return False
+        if self.settings.half_life is None and before.coefficients.values.ndim == 1:
+            self.determined = int(np.count_nonzero(before.coefficients.values))
         past = before.past.scaled(self.passes.decay)
         self.past = one_class.rescued(
             self.settings.family, past, self.batch.sums, self.null_intercept
@@ -133,7 +136,7 @@ class Search:
                 return
 
     def _halfway_to_null(self, point: Coefficients) -> Coefficients:
-        """For rows that Newton's steps leave without a valid mean. The null model gives them one."""
+        """For rows that Newton's steps leave without a valid mean. The null model gives one."""
         flat = np.zeros_like(point.values)
         flat[0] = self.null.intercept
         return point.towards(Coefficients(Predictor(point.shifted.basis, flat), flat), 0.5)
@@ -195,7 +198,8 @@ class Search:
 
     def estimate(self, coefficients: Coefficients, converged: bool) -> Estimate:
         past = replace(self.objective.total, sums=self.null.sums)
-        coefficients = self.objective.without_redundancy(coefficients)
+        if coefficients.values.size > self.determined:
+            coefficients = self.objective.without_redundancy(coefficients)
         return Estimate("full", coefficients, past, self.null.intercept, converged=converged)
 
     def measure_fisher(self, coefficients: Coefficients) -> None:

@@ -88,7 +88,7 @@ class System(ABC):
     def _inverted(triangle: Array | None) -> Array | None:
         if triangle is None:
             return None
-        inverse, failed = lapack.dtrtri(triangle)
+        inverse, failed = lapack.dtrtri(triangle, overwrite_c=True)
         return None if failed else inverse
 
     @staticmethod
@@ -122,7 +122,9 @@ class NormalEquations(System):
 
     def _triangle(self, free: Array, damping: float) -> Array | None:
         scale = self.scale[free]
-        scaled = self.curvature.take(free, 0).take(free, 1) / np.multiply.outer(scale, scale)
+        is_whole = len(free) == len(self.scale) and (free[1:] > free[:-1]).all()
+        part = self.curvature if is_whole else self.curvature.take(free, 0).take(free, 1)
+        scaled = part / (scale[:, None] * scale)
         if damping:
             scaled.flat[:: len(free) + 1] += damping
         triangle, failed = lapack.dpotrf(scaled.T, overwrite_a=True)

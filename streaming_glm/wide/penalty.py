@@ -4,7 +4,7 @@ import numpy as np
 
 from streaming_glm.design.columns import Columns
 from streaming_glm.settings import Settings
-from streaming_glm.solvers.penalty import _weights as term_weights
+from streaming_glm.solvers.penalty import term_weights
 from streaming_glm.wide.keys import Keys
 from streaming_glm.wide.objective import Objective
 from streaming_glm.wide.past import Past
