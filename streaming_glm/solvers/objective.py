@@ -33,7 +33,7 @@ class Objective:
             quadratic = total.quadratic.centred(roughly=True).levelled()
         else:  # the prior refers to the origin, which must not depend on how the rows were shared
             quadratic = total.quadratic.centred()
-        self.total = Evidence(total.sums, quadratic, total.reach, total.spread)
+        self.total = total = Evidence(total.sums, quadratic, total.reach, total.spread)
         self.penalty = Penalty.of(settings, columns, total, settings.alpha * total.sums.weight)
         self.prior = None
         if prior_about is not None:
