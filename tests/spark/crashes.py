@@ -108,7 +108,7 @@ class Ordeal:
         model = StreamingGLM.load(self.folder / "ck")
         batches, extra = divmod(model.n_rows_, ROWS)
         assert extra == 0 and batches >= self._learned
-        assert line_of(model) == approx(self._expected[batches - 1], rel=1e-9)
+        assert line_of(model) == approx(self._expected[batches - 1], rel=1e-9), model.history_[-3:]
         self._learned = batches
 
 

@@ -133,6 +133,17 @@ def test_a_replay_and_an_old_file_each_count_once(job, tmp_path):
     assert (model.n_rows_, model.alpha) == (6, 0.5)
 
 
+def test_a_batch_that_was_listed_but_not_planned_stays_a_batch_of_its_own(job, tmp_path):
+    for at in range(2):
+        land(tmp_path / "in", f"{at}.parquet", table(50, at))
+    job("--max-files-per-batch", 1)
+    for path in ("spark/offsets/1", "spark/commits/1", "model/000000000002.glm"):
+        (tmp_path / "ck" / path).unlink()
+    land(tmp_path / "in", "2.parquet", table(50, 2))
+    assert [record["rows"] for record in job().history_] == [50, 50, 50]
+    assert not (tmp_path / "ck/spark/offsets/2").exists()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows who is writing a file")
 def test_a_file_is_learned_only_when_its_writer_is_done(job, tmp_path):
     land(tmp_path / "in", "0.csv", "x,label\n0,0\n")

@@ -12,6 +12,8 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from functools import partial, reduce
+from itertools import groupby
+from operator import attrgetter
 from threading import Event
 from typing import Any
 
@@ -56,12 +58,18 @@ class Folders:
         return reduce(lambda a, b: a.union(b), (reader.load(p).select("path") for p in paths))
 
     def learn(self, journal: Journal, state: State, frame: Any, batch: int) -> State:
-        listed = journal.files(batch)
+        """A listing at a time, which gives the same steps as a run that had no crash."""
+        key = attrgetter("listing")
+        for _, listed in groupby(sorted(journal.files(batch), key=key), key):
+            state = self._learn(state, list(listed), frame.sparkSession)
+        return state
+
+    def _learn(self, state: State, listed: list[Listed], session: Any) -> State:
         local = [entry.location for entry in listed if entry.location.startswith("/")]
         arrivals.wait_for_writers(local, self._stopping)
         pairs = [(entry, file) for entry in listed if (file := self._file(entry))]
         found = list({file.location: file for _, file in pairs}.values())
-        engine = partial(spread_over, frame.sparkSession, self._tree)
+        engine = partial(spread_over, session, self._tree)
         state = file_learning.update(state, ledger.unlearned(state.provenance, found), engine)
         self._recent.extend(pairs)
         if empty := [file.location for file in found if not file.size]:

@@ -14,6 +14,7 @@ class Listed(NamedTuple):
     """A file that a file source gave to a batch."""
 
     source: int
+    listing: int  # From 0. After a crash, Spark may put two listings of a source in one batch.
     location: str  # A local path, or a URI.
     modified: int  # Milliseconds since 1970.
 
@@ -47,9 +48,9 @@ class Journal:
         ends = self._log_offsets(batch)
         starts = self._log_offsets(batch - 1) if batch and ends else {}
         return [
-            Listed(source, _location(entry["path"]), entry["timestamp"])
+            Listed(source, listing, _location(entry["path"]), entry["timestamp"])
             for source, end in ends.items()
-            for step in range(starts.get(source, -1) + 1, end + 1)
+            for listing, step in enumerate(range(starts.get(source, -1) + 1, end + 1))
             for entry in self._source_entries(source, step)
         ]
 

@@ -1,0 +1,50 @@
+"""Spark: each micro-batch, DStreams, static fits and scoring, beside Spark's own learners.
+
+`python -m benchmarks.spark` takes about five minutes. Name parts to run only those, unpublished.
+"""
+
+import os
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+from benchmarks import spark_batches, spark_frames
+from benchmarks.report import publish
+
+PARTS = {
+    "batches": spark_batches.micro_batches,
+    "dstreams": spark_batches.dstreams,
+    "fits": spark_frames.fits,
+    "scoring": spark_frames.scoring,
+}
+
+
+def main(chosen: list[str]) -> None:
+    from pyspark.sql import SparkSession
+
+    warnings.simplefilter("ignore", FutureWarning)
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.driver.memory": "6g",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    spark.sparkContext.setLogLevel("ERROR")
+    tables = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name in chosen or PARTS:
+            tables.append(PARTS[name](spark, Path(folder)))
+            print(*tables[-1], sep="\n", file=sys.stderr, flush=True)
+    if not chosen:
+        method = (
+            f"Spark {spark.version} on `local[2]`, with its default settings and a heap of 6 GB for "
+            "everyone; the JVM has no native BLAS. Times are in seconds, and each ratio is from "
+            f"one run.\n{spark_batches.METHOD}{spark_frames.METHOD}"
+        )
+        publish("spark", "Spark", method, *tables)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

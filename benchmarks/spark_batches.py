@@ -1,0 +1,220 @@
+"""The time of one micro-batch, in Structured Streaming and in a DStream."""
+
+import os
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from streaming_glm import StreamingGLM
+
+METHOD = """
+**Micro-batches** come from a Parquet folder, a file each. The time is the median from one batch to
+the next after warm-up, so it holds Spark's logs and our model write. The floor writes each batch to
+the `noop` sink. It, `train_on` and the job's own folder reader take turns for several rounds.
+Spark ML fits each batch alone, with its defaults. MLlib runs the update of its streaming SGD, with
+its defaults, on each batch; it is timed on few batches, because it is slow.
+
+**DStreams** are a queue of the same `LabeledPoint` RDD, cached, in two partitions. The time is
+that of the learner's own output operation.
+"""
+# Rows, features, batches in a round, rounds.
+SIZES = [(2_000, 20, 20, 3), (200_000, 50, 6, 2)]
+FAMILIES = {"linear": "gaussian", "logistic": "binomial"}
+NOW = {"availableNow": True}
+
+
+def generated(rows: int, width: int, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(0)
+    x = random.normal(size=(rows, width))
+    eta = x @ random.normal(size=width) / np.sqrt(width)
+    if kind == "linear":
+        return x, eta + random.normal(size=rows)
+    return x, (random.random(rows) < 1 / (1 + np.exp(-eta))).astype(float)
+
+
+def as_table(x: np.ndarray, y: np.ndarray) -> pa.Table:
+    return pa.table({**{f"x{at}": column for at, column in enumerate(x.T)}, "label": y})
+
+
+def spark_ml(kind: str, **options: Any) -> Any:
+    from pyspark.ml.classification import LogisticRegression
+    from pyspark.ml.regression import LinearRegression
+
+    return (LinearRegression if kind == "linear" else LogisticRegression)(**options)
+
+
+def assembled(frame: Any) -> Any:
+    from pyspark.ml.feature import VectorAssembler
+
+    features = [name for name in frame.columns if name != "label"]
+    return VectorAssembler(inputCols=features, outputCol="features").transform(frame)
+
+
+def to_noop(frame: Any) -> None:
+    frame.write.format("noop").mode("overwrite").save()
+
+
+def micro_batches(spark: Any, folder: Path) -> list[dict[str, object]]:
+    table = []
+    for rows, width, count, rounds in SIZES:
+        for kind, family in FAMILIES.items():
+            source = _Source(spark, folder, as_table(*generated(rows, width, kind)))
+            runs = {
+                "floor": partial(source.each, to_noop),
+                "ours": partial(source.train_on, family),
+                "job": partial(source.job, family),
+            }
+            gaps = defaultdict(list)
+            for _ in range(rounds + (not table)):
+                for name, run in runs.items():
+                    gaps[name].append(run(count))
+            floor, ours, job = (np.median(gaps[name][-rounds:]) for name in runs)
+            ml = np.median(
+                source.each(lambda f, k=kind: spark_ml(k).fit(assembled(f)), count // 2 + 1)
+            )
+            sgd = np.median(source.each(_sgd_update(kind, width), 2 + (rows < 10_000), skip=0))
+            table.append(
+                {
+                    "Micro-batch": f"{rows:,} × {width}, {kind}",
+                    "train_on": ours,
+                    "The job": job,
+                    "Floor": floor,
+                    "Spark ML": ml,
+                    "MLlib SGD": sgd,
+                    "train_on / floor": ours / floor,
+                    "Spark ML / train_on": ml / ours,
+                    "MLlib / train_on": sgd / ours,
+                }
+            )
+    return table
+
+
+class _Source:
+    def __init__(self, spark: Any, folder: Path, table: pa.Table) -> None:
+        self.spark, self.folder = spark, folder
+        pq.write_table(table, file := folder / f"{uuid.uuid4().hex}.parquet")
+        self.file, self.schema = file, spark.read.parquet(str(file)).schema
+
+    def each(self, work: Callable[[Any], object], count: int, skip: int = 1) -> np.ndarray:
+        ends = []
+
+        def batch(frame: Any, number: int) -> None:
+            work(frame)
+            ends.append(time.perf_counter())
+
+        writer = self._stream(count).writeStream.foreachBatch(batch).trigger(**NOW)
+        writer.option("checkpointLocation", self._new()).start().awaitTermination()
+        return np.diff(ends)[skip:]
+
+    def train_on(self, family: str, count: int) -> np.ndarray:
+        ends: list[float] = []
+        model = StreamingGLM(family, alpha=1e-3)
+        note = lambda *_: ends.append(time.perf_counter())  # noqa: E731
+        model.train_on(self._stream(count), self._new(), NOW, note).awaitTermination()
+        return np.diff(ends)[1:]
+
+    def job(self, family: str, count: int) -> np.ndarray:
+        from contextlib import redirect_stdout
+        from io import StringIO
+
+        from streaming_glm.cli import main, stream
+
+        ends = []
+
+        class Clock(StringIO):
+            def write(self, text: str) -> int:
+                if text.startswith("batch"):
+                    ends.append(time.perf_counter())
+                return len(text)
+
+        flags = ["--input", self._files(count), "--checkpoint", self._new(), "--family", family]
+        with redirect_stdout(Clock()):
+            main.run(stream, [*flags, "--max-files-per-batch=1", "--available-now", "--alpha=1e-3"])
+        return np.diff(ends)[1:]
+
+    def _stream(self, count: int) -> Any:
+        reader = self.spark.readStream.schema(self.schema).option("maxFilesPerTrigger", 1)
+        return reader.parquet(self._files(count))
+
+    def _files(self, count: int) -> str:
+        os.mkdir(folder := self._new())
+        os.utime(self.file, (1e9, 1e9))  # The job gives a fresh file a second to settle.
+        for at in range(count):
+            os.link(self.file, f"{folder}/{at}.parquet")
+        return folder
+
+    def _new(self) -> str:
+        return str(self.folder / uuid.uuid4().hex)
+
+
+def _sgd_update(kind: str, width: int) -> Callable[[Any], None]:
+    """What MLlib's `trainOn` does with each batch."""
+    from pyspark.mllib.classification import LogisticRegressionWithSGD
+    from pyspark.mllib.regression import LabeledPoint, LinearRegressionWithSGD
+
+    learner = LinearRegressionWithSGD if kind == "linear" else LogisticRegressionWithSGD
+    weights = [np.zeros(width)]
+
+    def update(frame: Any) -> None:
+        points = frame.rdd.map(lambda row: LabeledPoint(row[-1], row[:-1]))
+        if not points.isEmpty():
+            weights[0] = learner.train(points, 50, 0.1, 1.0, weights[0]).weights
+
+    return update
+
+
+def dstreams(spark: Any, folder: Path) -> list[dict[str, object]]:
+    from pyspark.mllib.classification import StreamingLogisticRegressionWithSGD
+    from pyspark.mllib.regression import LabeledPoint, StreamingLinearRegressionWithSGD
+
+    peers = {
+        "linear": StreamingLinearRegressionWithSGD,
+        "logistic": StreamingLogisticRegressionWithSGD,
+    }
+    table = []
+    for rows, width, *_ in SIZES:
+        for kind, family in FAMILIES.items():
+            x, y = generated(rows, width, kind)
+            points = spark.sparkContext.parallelize(list(map(LabeledPoint, y, x)), 2).cache()
+            peer = peers[kind]()
+            peer.setInitialWeights(np.zeros(width))
+            checkpoint = folder / uuid.uuid4().hex
+            learn = partial(StreamingGLM(family, alpha=1e-3).train_on, checkpoint=checkpoint)
+            is_small = rows < 10_000
+            ours = _per_rdd(learn, points, 12 if is_small else 4)
+            sgd = _per_rdd(peer.trainOn, points, 3 if is_small else 2)
+            name = f"{rows:,} × {width}, {kind}"
+            table.append({"DStream": name, "train_on": ours, "MLlib": sgd, "Ratio": sgd / ours})
+            points.unpersist()
+    return table
+
+
+def _per_rdd(learn: Callable[[Any], object], points: Any, count: int) -> float:
+    from pyspark.streaming import StreamingContext
+
+    context = StreamingContext(points.context, 0.1)
+    stream = context.queueStream([points] * count)
+    starts, ends, done = [], [], Event()
+
+    def after(rdd: Any) -> None:
+        ends.append(time.perf_counter())
+        if len(ends) == count:
+            done.set()
+
+    # A batch's output operations run one after another, in this order.
+    stream.foreachRDD(lambda rdd: starts.append(time.perf_counter()))
+    learn(stream)
+    stream.foreachRDD(after)
+    context.start()
+    done.wait()
+    context.stop(stopSparkContext=False)
+    return float(np.median(np.subtract(ends[1:count], starts[1:count])))
