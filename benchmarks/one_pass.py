@@ -25,7 +25,7 @@ Vowpal Wabbit scales by itself. A blank means that the peer lacks the family or 
 Experiment from statsmodels, and dataCar from De Jong and Heller (2008).
 
 The second table is the time until the loss is within {NEAR:g} on shuffled rows. Peers get 1, 2, 4,
-... {MOST_PASSES} passes until they are; ">" is the time of {MOST_PASSES} passes that did not get there.
+... {MOST_PASSES} passes until they are; ">" is the time of the last try, if none did.
 Vowpal Wabbit reads from its cache file. The third table is streams that are hard on purpose.
 """
 

@@ -101,7 +101,7 @@ class _Analysis:
             return "this solver does not keep the full curvature that they need"
         if self.settings.alpha > 0:
             return "the penalty biases the estimates; refit with alpha=0 to get them"
-        if self.settings.half_life is not None:
+        if self.settings.half_life is not None or self.sums.rows < self.state.n_rows:
             return "forgetting assumes that the true coefficients move"
         if self.df_residual <= 0 and not self.family.fixed_dispersion:
             return "there are no more rows than coefficients"
@@ -142,7 +142,7 @@ class _Analysis:
         if deviance == 0 and not self.family.fixed_dispersion:
             return None
         aic = self.family.aic(deviance, self.state.n_rows, self.sums.weight, self.sums.likelihood)
-        return None if aic is None else aic + 2 * self.rank
+        return None if aic is None or np.isnan(aic) else aic + 2 * self.rank
 
     def _redundant(self) -> Array:
         if self.problem is None:

@@ -110,20 +110,34 @@ def _accumulate(
             sums[at] += total
             reach[at] += size
         _multiply(panel, rows, tiles)
-        for category in range(len(levels)):
-            for row in range(rows):
-                level = levels[category, start + row]
-                sums[level] += pull[row]
-                for at in range(dense):
-                    gram[level, at] += panel[at, row] * root[row]
-                for earlier in range(category):
-                    gram[level, levels[earlier, start + row]] += weight[start + row]
+        if len(levels):
+            _add_levels(levels, start, weight, slope, panel[:dense], gram, sums)
     reach[0] = tiles[0, 0]
     for a in range(len(gram)):
         if a >= dense:
             gram[a, a] = reach[a] = gram[a, 0]
         for b in range(a + 1):
             gram[b, a] = gram[a, b] = tiles[b, a] if a < dense else gram[a, b]
+
+
+@kernel
+def _add_levels(
+    levels: Array, start: int, weight: Array, slope: Array, panel: Array, gram: Array, sums: Array
+) -> None:
+    """Adds the levels' products with the dense terms and with earlier categories' levels."""
+    stop = min(start + PANEL_ROWS, len(weight))
+    weights, pull, root = weight[start:stop], slope[start:stop], panel[0]
+    for category in range(len(levels)):
+        own = levels[category, start:stop]
+        for row in range(len(own)):
+            sums[own[row]] += pull[row]
+            products = gram[own[row]]
+            for at in range(len(panel)):
+                products[at] += panel[at, row] * root[row]
+        for earlier in range(category):
+            other = levels[earlier, start:stop]
+            for row in range(len(own)):
+                gram[own[row], other[row]] += weights[row]
 
 
 @kernel

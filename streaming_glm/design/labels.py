@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from streaming_glm.arrays import Array
 from streaming_glm.design.block import UNKNOWN_CLASS, Coded, Fault
+from streaming_glm.design.columns import is_text
 from streaming_glm.errors import DataError
 
 
@@ -16,7 +17,10 @@ def coded(name: str, column: pa.Array) -> Coded:
         levels = as_text(encoded.dictionary)
     except pa.ArrowException:
         raise DataError(f"Column {name!r} of type {column.type} has no levels.") from None
-    codes = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    indices = encoded.indices
+    if indices.null_count:
+        indices = indices.cast(pa.int64()).fill_null(-1)
+    codes = indices.to_numpy().astype(np.intp)
     if None in levels:
         known = np.array([level is not None for level in levels] + [False])
         codes = np.where(known[codes], codes, -1)
@@ -34,7 +38,7 @@ def class_positions(name: str, column: pa.Array, classes: tuple[Any, ...]) -> tu
 def as_text(values: pa.Array) -> list[str | None]:
     """3 and 3.0 are spelled alike, so that levels survive a change of their column's type."""
     if not pa.types.is_floating(values.type):
-        return values.cast(pa.string()).to_pylist()
+        return (values if is_text(values.type) else values.cast(pa.string())).to_pylist()
     spelled = zip(values.to_pylist(), values.cast(pa.string()).to_pylist(), strict=True)
     return [
         None if value is None or value != value else str(int(value)) if value % 1 == 0 else text

@@ -109,7 +109,9 @@ class DesignMatrix:
 
     def _product(self, predictor: Predictor) -> Array:
         values = predictor.values
-        eta = self.dense @ values[1 : self.split] + values[0]
+        eta = (values[1 : self.split].T @ self.dense.T).T + values[
+            0
+        ]  # a class's column is contiguous
         return eta if self.sparse is None else eta + self.sparse @ values[self.split :]
 
     def moments(self, weight: Array | None, slope: Array, origin: Array | None = None) -> Moments:
@@ -193,11 +195,14 @@ def _shift_full_columns(numbers: Any, basis: Basis) -> tuple[Basis, Any]:
 
 def level_positions(block: Block, terms: Terms) -> Array:
     """categories × rows: each level's position among the terms, or 0 if they lack it."""
-    positions = np.empty((len(block.categories), len(block)), dtype=np.int32)
+    if block.prepared.get("positions", (None,))[0] == terms:
+        return block.prepared["positions"][1]
+    positions = np.empty((len(block.categories), len(block)), dtype=np.uint32)
+    block.prepared["positions"] = (terms, positions)
     for own, known, (codes, levels) in zip(
         positions, terms.level_positions, block.categories, strict=True
     ):
-        np.array([*(known.get(level, 0) for level in levels), 0], np.int32).take(
+        np.array([*(known.get(level, 0) for level in levels), 0], np.uint32).take(
             codes, out=own, mode="wrap"
         )
     return positions
@@ -206,7 +211,7 @@ def level_positions(block: Block, terms: Terms) -> Array:
 def _one_hot(block: Block, terms: Terms) -> Any:
     from scipy.sparse import csr_matrix
 
-    flat = level_positions(block, terms).T.ravel() - terms.starts[0]
+    flat = level_positions(block, terms).T.ravel().astype(np.int32) - terms.starts[0]
     starts = np.arange(0, len(flat) + 1, len(block.categories), dtype=np.int32)
     entries = ((flat >= 0).astype(np.float64), np.maximum(flat, 0), starts)
     return csr_matrix(entries, shape=(len(block), terms.size - terms.starts[0]))

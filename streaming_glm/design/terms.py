@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from math import isfinite
 
 import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.design import polynomial
-from streaming_glm.design.block import Block
+from streaming_glm.design.block import Block, Coded
 from streaming_glm.design.columns import Columns
 from streaming_glm.errors import DataError
 
@@ -28,11 +29,9 @@ class Terms:
 
     @classmethod
     def of(cls, block: Block, degree: int) -> Terms:
-        used = (
-            in_order(levels[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:]))
-            for codes, levels in block.categories
-        )
-        terms = cls(block.numbers.shape[1], degree, tuple(used))
+        if block.categories and "levels" not in block.prepared:
+            block.prepared["levels"] = tuple(map(_used_levels, block.categories))
+        terms = cls(block.numbers.shape[1], degree, block.prepared.get("levels", ()))
         if degree > 1 and terms.size > MOST_MONOMIALS:
             raise DataError(
                 f"degree={degree} on {terms.numbers:,} columns gives {terms.starts[0] - 1:,} "
@@ -105,6 +104,12 @@ class Terms:
             return "*".join(columns.number_name(at) + f"^{n}" * (n > 1) for at, n in powers.items())
         at = bisect_right(self.starts, position) - 1
         return f"{columns.categorical[at].name}[{self.levels[at][position - self.starts[at]]}]"
+
+
+def _used_levels(column: Coded) -> tuple[str, ...]:
+    is_used = np.zeros(len(column.levels), dtype=bool)
+    is_used[column.codes] = True
+    return in_order(compress(column.levels, is_used.tolist()))
 
 
 def in_order(levels: Iterable[str]) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,17 @@ from streaming_glm.reduction.task import Task
 from streaming_glm.settings import Settings
 
 FRAME_ROWS = 2**15
+KEPT_CELLS = 2**24  # a frame up to this size is decoded once for all passes
 ALL = slice(None)
 
 
 class MemoryRows(ABC):
     bad_rows = "raise"
     shape: tuple[int, int]
-    _kept: list[Block] | None = None
+    decoded_cells = 0  # how many the blocks hold beyond the user's own data
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[int, int, str | None], list[Block]] = {}
 
     @abstractmethod
     def blocks(self, columns: Columns, rows: slice = ALL) -> Iterator[Block]: ...
@@ -45,17 +50,27 @@ class MemoryRows(ABC):
         return None
 
     def reduce(self, task: Task) -> Summary:
-        if task.keeps_blocks:
-            return task.of_blocks(self._kept_blocks(task))
-        task, count = task.sized(*self.shape), threads.worth_using(*self.shape)
+        task = task.sized(*self.shape)
+        count = (
+            1
+            if task.keeps_blocks
+            else threads.worth_using(self.shape[0], task.width(self.shape[1]))
+        )
         edges = [self.shape[0] * share // count for share in range(count + 1)]
-        shares = [self.blocks(task.columns, slice(*pair)) for pair in pairwise(edges)]
-        return reduce(Summary.merge, threads.mapped(task.of_blocks, shares))
+        shares = [self._share(task, start, stop) for start, stop in pairwise(edges)]
+        is_narrow = task.keeps_blocks or (self.shape[1] <= 256 and task.measure.degree == 1)
+        is_thin = is_narrow and prod(self.shape) > 10_000
+        return reduce(Summary.merge, threads.mapped(task.of_blocks, shares, is_thin))
 
-    def _kept_blocks(self, task: Task) -> Iterator[Block]:
-        if self._kept is None:
-            self._kept = list(self.blocks(task.columns))
-        yield from self._kept
+    def _share(self, task: Task, start: int, stop: int) -> Iterator[Block]:
+        blocks = self.blocks(task.columns, slice(start, stop))
+        if task.is_only_pass or (self.decoded_cells > KEPT_CELLS and not task.keeps_blocks):
+            yield from blocks
+            return
+        key = (start, stop, task.columns.label)
+        if key not in self._kept:
+            self._kept[key] = list(blocks)
+        yield from self._kept[key]
 
 
 def rows_of(
@@ -77,6 +92,7 @@ def rows_of(
 
 class ArrayRows(MemoryRows):
     def __init__(self, matrix: Any, label: Any, weight: Any, offset: Any) -> None:
+        super().__init__()
         self.numbers = _matrix(matrix)
         self.shape = rows, _ = self.numbers.shape
         self.label = None if label is None else _column("y", label, rows)
@@ -125,6 +141,7 @@ class ArrayRows(MemoryRows):
 
 class FrameRows(MemoryRows):
     def __init__(self, frame: Any, beside: dict[str, Any], wanted: set[Any] | None) -> None:
+        super().__init__()
         if _is_pandas(frame):
             # Columns that are not wanted keep their names, for messages, but are not converted.
             names = [str(name) for name in frame.columns]
@@ -139,7 +156,7 @@ class FrameRows(MemoryRows):
         pairs = [pair for pair in zip(names, arrays, strict=True) if pair[0] not in beside]
         pairs += [(name, _arrow(name, _column(name, v, rows))) for name, v in beside.items()]
         self.table = pa.table([array for _, array in pairs], [name for name, _ in pairs])
-        self.shape = self.table.shape
+        self.shape, self.decoded_cells = self.table.shape, prod(self.table.shape)
 
     def schema(self) -> pa.Schema:
         return self.table.schema

@@ -101,7 +101,7 @@ class PowerVariance(VarianceFamily):
         return super().first_guess(label, count)
 
     def variance(self, mean: Array) -> Array:
-        return mean**self.power
+        return _power(mean, self.power)
 
     def variance_bend(self, mean: Array) -> Array:
         return self.power / mean
@@ -116,8 +116,8 @@ class PowerVariance(VarianceFamily):
             return label / mean - np.log(label / mean) - 1
         if power == 3:
             return (label / mean - 1) ** 2 / (2 * label)
-        saturated = label ** (2 - power) / ((1 - power) * (2 - power))
-        return saturated + mean ** (1 - power) * (mean / (2 - power) - label / (1 - power))
+        saturated = _power(label, 2 - power) / ((1 - power) * (2 - power))
+        return saturated + _power(mean, 1 - power) * (mean / (2 - power) - label / (1 - power))
 
 
 class Gaussian(PowerVariance):
@@ -138,7 +138,8 @@ class Poisson(PowerVariance):
     fixed_dispersion = True
 
     def likelihood_term(self, label: Array, weight: Array, eta: Array) -> float:
-        weight, label = weight[label > 0], label[label > 0]
+        rows = (label > 0).nonzero()[0]
+        weight, label = weight[rows], label[rows]
         return float(weight @ (label * np.log(label) - label - log_gamma(label + 1)))
 
 
@@ -223,3 +224,10 @@ class NegativeBinomial(VarianceFamily):
 
     def parameters(self) -> dict[str, Any]:
         return {"dispersion": self.dispersion, **super().parameters()}
+
+
+def _power(values: Array, exponent: float) -> Array:
+    """Halves and whole numbers avoid `pow`, which is ten times slower."""
+    if exponent % 0.5 or not -3 <= exponent <= 3 or exponent in (0, 0.5, 1, 2):
+        return values**exponent
+    return 1 / _power(values, -exponent) if exponent < 0 else values * _power(values, exponent - 1)

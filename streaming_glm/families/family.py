@@ -96,7 +96,7 @@ class Family(ABC):
 
 def x_log_ratio(x: Array, y: Array | float) -> Array:
     """x·log(x / y), which is 0 where x is 0."""
-    return x * np.log(np.where(x > 0, x, y) / y)
+    return x * np.log(np.maximum(x / y, 1e-300))
 
 
 def log_gamma(values: Array | float) -> Array:

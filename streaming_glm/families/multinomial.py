@@ -19,6 +19,7 @@ class Softmax(Log):
         return logs - logs.mean(axis=-1, keepdims=True)
 
     def mean(self, eta: Array) -> Array:
+        eta = np.asfortranarray(eta)  # sums along short rows are slow
         odds = bounded_exp(eta - eta.max(axis=-1, keepdims=True))
         return odds / odds.sum(axis=-1, keepdims=True)
 

@@ -19,7 +19,7 @@ class Sums(NamedTuple):
     pull: Any = 0.0  # Σ |gradient|
     eta_size: Any = 0.0  # Σ curvature·|η|
     pearson: Any = 0.0
-    likelihood: Any = 0.0  # see Family.likelihood_term
+    likelihood: Any = 0.0  # see Family.likelihood_term; NaN if some rows went without
     null_loss: Any = 0.0  # these three are of the intercept-only model
     null_gradient: Any = 0.0
     null_curvature: Any = 0.0

@@ -118,9 +118,8 @@ class AtCoefficients:
         sums = rowwise.with_null_model(
             rows.sums, family, label, weight, block.offset, self.null_intercept
         )
-        if self.wants_likelihood:
-            sums = sums._replace(likelihood=family.likelihood_term(label, weight, eta))
-        return rows._replace(sums=sums)
+        likelihood = family.likelihood_term(label, weight, eta) if self.wants_likelihood else np.nan
+        return rows._replace(sums=sums._replace(likelihood=likelihood))
 
     def _moments(
         self, design: DesignMatrix, rows: rowwise.Rowwise, weight: Array, eta: Array, origin: Array

@@ -17,7 +17,7 @@ from streaming_glm.reduction.scores import ClassScores
 @dataclass(frozen=True, eq=False)
 class AtSoftmax(AtCoefficients):
     def _rowwise(self, block: Block, weight: Array, eta: Array) -> Rowwise:
-        shares = np.eye(self.family.outputs)[np.asarray(block.label, dtype=np.intp)]
+        shares = 1.0 * (np.arange(self.family.outputs)[:, None] == block.label).T
         found = self.family.derivatives(shares, eta)
         gradient, value = weight[:, None] * found.gradient, float(weight @ found.loss)
         counts, null = weight @ shares, np.zeros(eta.shape[1]) + self.null_intercept

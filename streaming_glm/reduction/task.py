@@ -67,9 +67,13 @@ class Task:
     def keeps_blocks(self) -> bool:
         return self.measure.keeps_blocks
 
+    def width(self, columns: int) -> int:
+        """How many plain columns would be as much work as these."""
+        return columns + 10 * len(self.columns.categorical)
+
     def sized(self, rows: int, columns: int) -> Task:
         """For engines whose processes live long: lets a large job use compiled loops."""
-        cells = (rows + self.rows_before) * (columns + 4)
+        cells = (rows + self.rows_before) * (self.width(columns) + 4)
         return replace(self, may_compile=True) if cells >= COMPILED_CELLS and rows >= 1000 else self
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Summary:
@@ -94,16 +98,10 @@ class Task:
         return summary
 
     def _reduce(self, block: Block, measure: Measure) -> Summary:
-        seen, faults = len(block), faults_in(block, self.measure.family, self.measure.degree)
-        if self.class_weights and block.label is not None:
-            factors = np.take(self.class_weights, np.nan_to_num(block.label).astype(np.intp))
-            block = replace(block, weight=factors * (1.0 if block.weight is None else block.weight))
-        dropped = [spoiled(faults)] if faults else []
-        if block.weight is not None and not block.weight.all():
-            dropped.append(block.weight == 0)
-        if dropped:
-            block = replace(block, faults=())[~np.logical_or.reduce(dropped)]
-        tally = Tally.of(seen, len(block), faults)
+        if "screened" not in block.prepared:
+            block.prepared["screened"] = self._screened(block)
+        changed, tally = block.prepared["screened"]
+        block = block if changed is None else changed
         if not len(block):
             return Summary(tally)
         weight, times, block.may_compile = block.weight, None, self.may_compile
@@ -112,3 +110,16 @@ class Task:
             times = Times.of(seconds, self.half_life)
             weight = times.decay(seconds, times.latest) * (1.0 if weight is None else weight)
         return Summary(tally, block.columns, *measure(block, weight), times)
+
+    def _screened(self, block: Block) -> tuple[Block | None, Tally]:
+        """The rows to learn with their final weights, or None if that is the block as it is."""
+        good, faults = block, faults_in(block, self.measure.family, self.measure.degree)
+        if self.class_weights and block.label is not None:
+            factors = np.take(self.class_weights, np.nan_to_num(block.label).astype(np.intp))
+            good = replace(good, weight=factors * (1.0 if block.weight is None else block.weight))
+        dropped = [spoiled(faults)] if faults else []
+        if good.weight is not None and not good.weight.all():
+            dropped.append(good.weight == 0)
+        if dropped:
+            good = replace(good, faults=())[~np.logical_or.reduce(dropped)]
+        return None if good is block else good, Tally.of(len(block), len(good), faults)

@@ -187,7 +187,7 @@ class Search:
             self.null_intercept,
             curvature,
             settings.standardize,
-            wants_likelihood=settings.half_life is None,
+            wants_likelihood=settings.half_life is None and not settings.alpha,
         )
 
     def null_at(self, sums: Sums) -> NullModel:
