@@ -32,6 +32,8 @@ from streaming_glm.settings import Settings
 from streaming_glm.state import State
 from streaming_glm.storage import format
 
+__all__ = ["StreamingGLMEstimator", "StreamingGLMModel"]
+
 PIECE_BYTES = 2**22  # of a stored model, so that no Parquet cell is huge
 
 

@@ -72,7 +72,7 @@ def paths(ax: Axes, state: State, terms: Choice = SHOWN_LINES) -> None:
     names = list(dict.fromkeys(name for name, value in recorded if value or is_named))
     # A point holds only the terms that were largest then, so a path may have gaps.
     values = np.array([[point["coefficients"].get(n, np.nan) for n in names] for point in points])
-    shown, which = _chosen(names, np.abs(values[-1]), terms, "largest")
+    shown, which = _chosen(names, np.abs(values[-1]), terms, "largest recorded")
     rows = np.array([point["rows"] for point in points])
     named_lines(ax, rows, values[:, shown], [names[at] for at in shown], values[-1, shown])
     _crop_wild_start(ax, values[:, shown])

@@ -12,7 +12,7 @@ def model_html(state: State | None, call: str) -> str:
     state = state or State(Settings())
     parts = [markup.element("code", call), tables.progress(state)]
     if state.trained:
-        parts += [tables.largest_coefficients(state), tables.latest_batches(state, SHOWN_BATCHES)]
+        parts += [tables.some_coefficients(state), tables.latest_batches(state, SHOWN_BATCHES)]
     if state.n_skipped:
         parts.append(tables.skipped_rows(state))
     return markup.styled("".join(parts))

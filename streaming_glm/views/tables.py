@@ -33,13 +33,14 @@ def estimates(summary: ModelSummary, most: int) -> str:
     )
 
 
-def largest_coefficients(state: State) -> str:
+def some_coefficients(state: State) -> str:
     """Costs next to nothing, where a summary factorises the curvature."""
     columns, estimate = state.learned()
     values = estimate.landmarks(columns, TRAIL_TERMS)
     rows = [[printable(name), f"{value:.6g}"] for name, value in values.items()]
     total = estimate.terms.size * state.settings.family.outputs
-    return markup.table(["Term", "Estimate"], rows) + _shortened(len(rows), total)
+    more = [f"{len(rows)} of {total:,} terms; see summary()."] if len(rows) < total else []
+    return markup.table(["Term", "Estimate"], rows) + markup.paragraphs(more)
 
 
 def latest_batches(state: State, most: int) -> str:

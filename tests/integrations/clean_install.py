@@ -44,7 +44,8 @@ def wheel(home):
 
 
 def git_url(home):
-    return f"streaming_glm[spark] @ git+{CHECKOUT.as_uri()}"
+    # Older releases of pip take no URL without a host after a name.
+    return f"streaming_glm[spark] @ git+{CHECKOUT.as_uri().replace('://', '://localhost')}"
 
 
 def check(requirement):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from IPython.core.formatters import DisplayFormatter
 
-from streaming_glm import StreamingGLM
+from streaming_glm import Hashed, StreamingGLM
 from streaming_glm.cli.main import main
 from streaming_glm.storage.checkpoint import Versions
 from tests.views.conftest import AWKWARD, batches, streamed
@@ -92,7 +92,15 @@ def test_a_long_table_says_what_it_leaves_out():
     random = np.random.default_rng(0)
     model = StreamingGLM(alpha=1.0).fit(random.normal(size=(50, 300)), random.normal(size=50))
     assert "The 200 largest of 301." in displayed(model.summary()).texts
-    assert "The 31 largest of 301." in displayed(model).texts
+    assert "31 of 301 terms; see summary()." in displayed(model).texts
+
+
+def test_a_wide_model_is_reported_in_a_page_of_bounded_size(tmp_path):
+    frames = [frame.assign(id=frame.index.astype(str)) for frame in batches(2)]
+    streamed(frames, features=["x", "z", Hashed("id", bits=18)]).report(tmp_path / "wide.html")
+    page = Page((tmp_path / "wide.html").read_text(encoding="utf-8"))
+    assert {"x", "z"} <= page.pictures["Coefficients"]
+    assert (tmp_path / "wide.html").stat().st_size < 500_000
 
 
 def test_the_report_has_every_plot_with_names_as_text(report):
