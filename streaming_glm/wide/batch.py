@@ -18,6 +18,7 @@ from streaming_glm.wide.past import Past
 from streaming_glm.wide.penalty import Penalty
 from streaming_glm.wide.prior import Prior
 from streaming_glm.wide.shape import Shape
+from streaming_glm.wide.support import require_support
 from streaming_glm.wide.table import MASS, SLOPE, VALUE, WEIGHT_SQUARES, WEIGHT_TOTAL, Table
 
 LEAST_DECAY = 1e-30  # as good as zero, and it can be divided by
@@ -58,7 +59,8 @@ class Batch:
     def of(cls, settings: Settings, passes: Passes, before: Memory | None) -> Batch | None:
         """None if there are no rows to learn."""
         survey = passes.run(Survey(settings.family, before.origin if before else {}, not before))
-        return survey and cls(settings, passes, before, survey)
+        require_support(settings, passes.columns)  # by now their width is known
+        return None if survey is None else cls(settings, passes, before, survey)
 
     def resume(self, unfinished: Memory) -> None:
         """Starts from where an earlier search over these rows had got to."""

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 
 from streaming_glm.arrays import Array
 from streaming_glm.errors import DataError
-from streaming_glm.wide.compiled import kernel
+from streaming_glm.jit import kernel
+from streaming_glm.wide.compiled import count_bits
 
 ONE, SHIFT, MASK = np.uint64(1), np.uint64(6), np.uint64(63)
 
@@ -17,11 +17,6 @@ def of(columns: Array, width: int) -> Array:
     if not _mark(words, columns, np.uint64(width)):
         raise DataError(f"A sparse row has an index outside its {width:,} columns.")
     return words
-
-
-@intrinsic
-def _count(_: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
 
 
 @kernel
@@ -38,7 +33,7 @@ def _mark(words: Array, columns: Array, width: Any) -> bool:
 def _counts_before(words: Array) -> Array:
     before = np.zeros(len(words) + 1, dtype=np.uint32)
     for at in range(len(words)):
-        before[at + 1] = before[at] + _count(words[at])
+        before[at + 1] = before[at] + count_bits(words[at])
     return before
 
 
@@ -49,7 +44,7 @@ def members(words: Array) -> Array:
     for at in range(len(words)):
         word = words[at]
         for place in range(before[at], before[at + 1]):
-            found[place] = 64 * at + np.int64(_count(~word & (word - ONE)))
+            found[place] = 64 * at + np.int64(count_bits(~word & (word - ONE)))
             word &= word - ONE
     return found
 
@@ -61,5 +56,5 @@ def ranks(words: Array, columns: Array) -> Array:
     for at in range(len(columns)):
         column = np.uint64(columns[at])
         word = column >> SHIFT
-        places[at] = before[word] + _count(words[word] << (MASK - (column & MASK)))
+        places[at] = before[word] + count_bits(words[word] << (MASK - (column & MASK)))
     return places

@@ -24,8 +24,8 @@ Origin = dict[int, float]  # by position, for the few numbers that are not measu
 def require_few_levels(column: str, levels: int) -> None:
     if levels > MOST_LEVELS:
         raise DataError(
-            f"Column {column!r} has over {MOST_LEVELS:,} levels, too many to keep by name. Leave it "
-            f"out, or start a model that lists it as Hashed({column!r}) (--hashed {column})."
+            f"Column {column!r} has over {MOST_LEVELS:,} levels, too many to keep by name. Leave "
+            f"it out, or start a model that lists it as Hashed({column!r}) (--hashed {column})."
         )
 
 

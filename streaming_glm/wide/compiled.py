@@ -1,21 +1,39 @@
-"""Compiles the loops that NumPy could only do in several sweeps."""
+"""Small pieces that the compiled loops share."""
 
-from collections.abc import Callable
 from typing import Any
 
-from numba import njit
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from streaming_glm.arrays import Array
+from streaming_glm.jit import kernel
 
-# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+AHEAD = 48  # how many entries before its use to prefetch one
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    try:
-        return njit(cache=True, **OPTIONS)(function)
-    except RuntimeError:  # there is nowhere to write a cache, so each process compiles anew
-        return njit(**OPTIONS)(function)
+# Typed loosely, since callers leave out the first parameter.
+instruction: Any = intrinsic
+
+
+@instruction
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Starts to load this entry of a contiguous array, taken as flat, into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), byte)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return types.void(array, types.int64), generate
+
+
+@instruction
+def count_bits(_: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
 
 
 # BLAS would wake its threads for these, which costs more than they do when cores are busy.

@@ -1,4 +1,6 @@
-"""From full curvature to one value a term. The coefficients stay; how terms overlap is dropped."""
+"""From full curvature to one value a term. Predictions stay; how terms overlap is dropped."""
+
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,7 +30,14 @@ def convert(settings: Settings, columns: Columns, estimate: Estimate) -> Estimat
     # Full curvature does not say how many rows hold a number, unless it is an indicator.
     mass = np.where(np.isclose(squares, total, rtol=1e-6, atol=0), total, total[0])
     slopes = quadratic.gradient - settings.fit_intercept * total * quadratic.gradient[0] / total[0]
-    fields = [point.values, slopes, squares, total, mass]
+    values = point.values.copy()
+    if settings.fit_intercept and not settings.alpha:
+        # Later levels are shrunk towards the intercept, so make it the mean level, not the first.
+        for start, stop in pairwise(terms.starts):
+            centre = total[start:stop] @ values[start:stop] / total[0]
+            values[start:stop] -= centre
+            values[0] += centre
+    fields = [values, slopes, squares, total, mass]
     if settings.standardize and (spread := estimate.past.spread):
         mean = spread.mean.copy()
         mean[1 : 1 + terms.numbers] -= basis.origin

@@ -1,4 +1,4 @@
-"""A wide estimate as plain values and arrays. These keys are the stored format: they never change."""
+"""A wide estimate as plain values and arrays. The keys are the stored format: they stay."""
 
 from typing import Any
 

@@ -14,8 +14,7 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.design.columns import Columns
-from streaming_glm.design.terms import Terms
-from streaming_glm.design.terms import in_order
+from streaming_glm.design.terms import Terms, in_order
 from streaming_glm.wide.census import MOST_LEVELS, Census, require_few_levels
 
 

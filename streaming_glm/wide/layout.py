@@ -11,11 +11,13 @@ from scipy.sparse import csr_matrix
 from streaming_glm.arrays import Array
 from streaming_glm.design.block import Block
 from streaming_glm.errors import DataError
+from streaming_glm.jit import kernel
 from streaming_glm.wide import bitmap
 from streaming_glm.wide.census import Census, Origin
-from streaming_glm.wide.compiled import kernel
+from streaming_glm.wide.compiled import AHEAD, prefetch
 
 LARGE = 100.0
+ONE, TWO, THREE = np.arange(1, 4, dtype=np.uint64)
 
 
 class Layout:
@@ -129,11 +131,13 @@ def _add_slopes(starts: Array, terms: Array, values: Array, gradient: Array, sum
 def _add_moments(
     starts: Array, terms: Array, values: Array, gradient: Array, curvature: Array, sums: Any
 ) -> None:
+    last = np.uint64(len(terms) - 1)
     for row in range(len(gradient)):
         slope, weight = gradient[row], curvature[row]
         for at in range(starts[row], starts[row + 1]):
-            value, own = values[at], 4 * np.int64(terms[at])
+            prefetch(sums, 4 * np.int64(terms[min(at + np.uint64(AHEAD), last)]))
+            value, own = values[at], np.uint64(4) * terms[at]
             sums[own] += slope * value
-            sums[own + 1] += weight * value * value
-            sums[own + 2] += weight * value
-            sums[own + 3] += weight
+            sums[own + ONE] += weight * value * value
+            sums[own + TWO] += weight * value
+            sums[own + THREE] += weight

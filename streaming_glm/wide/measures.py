@@ -9,8 +9,7 @@ from streaming_glm.design.block import Block
 from streaming_glm.families import Family
 from streaming_glm.reduction import rowwise
 from streaming_glm.reduction.evidence import Evidence, Sums
-from streaming_glm.reduction.measures import _or_ones as or_ones
-from streaming_glm.reduction.measures import _rows as aged_rows
+from streaming_glm.reduction.measures import aged_rows, or_ones
 from streaming_glm.reduction.scores import Scores, score
 from streaming_glm.wide.census import Census, Origin
 from streaming_glm.wide.compiled import dot

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.wide.compiled import dot, kernel, weighted_squares
+from streaming_glm.jit import kernel
+from streaming_glm.wide.compiled import dot, weighted_squares
 from streaming_glm.wide.past import Past
 from streaming_glm.wide.shape import Shape
 
@@ -79,10 +80,11 @@ def _slopes_after(
 def _outcome(
     values: Array, slopes: Array, goal: Array, ridge: Array, means: Array, sizes: Array
 ) -> tuple[float, float, float]:
-    fall = drift = reach = 0.0
+    fall, drift, reach = 0.0, 0.0, np.int64(0)
     for at in range(len(values)):
         step = goal[at] - values[at]
         fall -= step * (slopes[at] + ridge[at] * values[at])
         drift += step * means[at]
-        reach = max(reach, step * step * sizes[at])
-    return fall, drift, np.sqrt(reach)
+        # Squares are in the same order as their bits, whose maximum vectorises.
+        reach = max(reach, np.float64(abs(step * step * sizes[at])).view(np.int64))
+    return fall, drift, np.sqrt(np.int64(reach).view(np.float64))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from streaming_glm.arrays import Array
-from streaming_glm.wide.compiled import kernel
+from streaming_glm.jit import kernel
 from streaming_glm.wide.table import MASS, SLOPE, SQUARES, TOTAL, VALUE
 
 

@@ -12,15 +12,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.wide.compiled import kernel
+from streaming_glm.jit import kernel
 from streaming_glm.wide.past import Past, curvature_of
 from streaming_glm.wide.shape import COMMON, Shape
 from streaming_glm.wide.table import MASS, SLOPE, VALUE
 
 FIRST_ROWS = 2.0  # for each term of a row: together they explain half as much as the noise
 WEAKEST, STRONGEST = 1e-12, 1e5
-# What these count for, in well-known terms: the first guess, and the dispersion as measured.
-FIRST_GUESS_TERMS, DISPERSION_TERMS = 2.0, 50.0
+FIRST_GUESS_TERMS = 1.0  # how many well-known terms the first guess counts for
+MOST_LEVERAGE = 0.6  # beyond this share of a degree of freedom a row, residuals say too little
+TESTED_TERMS = 2**14  # of each column, spread evenly
 INERTIA = 10.0  # the χ² that a batch must put at stake to move a strength halfway to its best
 
 
@@ -47,22 +48,23 @@ class Prior:
         gain, stake = _tests(past.fields, past.centring, shape, slopes, strengths)
         return self._weakened(np.exp(np.clip(gain / (stake + INERTIA * dispersion), -0.5, 0.5)))
 
-    def fitted(self, shape: Shape, values: Array, slopes: Array, dispersion: float) -> Prior:
-        """A scoring step on the marginal likelihood, for when there is no past to test.
+    def fitted(self, shape: Shape, values: Array, dispersion: float, least: float) -> Prior:
+        """A step of MacKay's evidence rule, for when there is no past to test.
 
-        A term of n rows has a χ² of about 1 by chance, and (n − 1) / strength more by its true
-        effect. That 1 is fitted too, since an error of 1% in it would swamp a rare term's effect.
+        `dispersion` is that of the residuals. The true one is higher, and no lower than `least`.
         """
-        variances = 1 / self.strengths
-        weight, rows, squares, excess, products = _regression(
-            shape, values, slopes, dispersion, variances
-        )
-        weight += DISPERSION_TERMS
-        doubt = FIRST_GUESS_TERMS / np.maximum(variances, 1 / self.first) ** 2
-        covariance = products - rows * excess / weight + doubt / self.first
-        found = covariance / (squares - rows * rows / weight + doubt)
-        chance = np.maximum(1 + (excess - found * rows) / weight, 0.5)
-        return self._weakened(np.clip(found / chance / variances, 1 / 3, 10))
+        mass, strengths = shape.fields[MASS], self.strengths * shape.unit
+        freedom, known, squares = _evidence(shape, values, strengths)
+        # The terms of a row share its one degree of freedom, though each claims it alone.
+        claimed = freedom.sum() * shape.row_mass / mass[0]
+        sharing = 1 / (1 + claimed * max(1 - mass[0] / mass[1:].sum(), 0.0))
+        leverage = min(claimed * sharing, 0.99)
+        squares *= shape.unit / max(dispersion / (1 - leverage), least)
+        best = (sharing * freedom + FIRST_GUESS_TERMS) / (squares + FIRST_GUESS_TERMS / self.first)
+        # The rule creeps where most terms are barely known.
+        haste = np.clip((freedom + FIRST_GUESS_TERMS) / (known + FIRST_GUESS_TERMS), 1, 3)
+        most = 100 if leverage < MOST_LEVERAGE / 2 else 2 if leverage < MOST_LEVERAGE else 1
+        return self._weakened(np.clip((self.strengths / best) ** haste, 1 / 4, most))
 
     def distance(self, other: Prior) -> float:
         return float(np.abs(np.log(self.strengths / other.strengths)).max())
@@ -90,7 +92,7 @@ def _tests(past: Array, centring: float, shape: Shape, slopes: Array, strengths:
     mass, edges, sums = shape.fields[MASS], shape.edges, np.zeros((2, len(strengths)))
     for group in range(len(edges) - 1):
         start, stop = edges[group], edges[group + 1]
-        for at in range(start, stop):
+        for at in range(start, stop, 1 + (stop - start) // TESTED_TERMS):
             if past[MASS, at] == 0 or shape.size[at] == 0:
                 continue
             own = 0 if mass[at] > COMMON * mass[0] else group + 1
@@ -105,24 +107,15 @@ def _tests(past: Array, centring: float, shape: Shape, slopes: Array, strengths:
 
 
 @kernel
-def _regression(
-    shape: Shape, values: Array, slopes: Array, dispersion: float, variances: Array
-) -> Array:
-    mass, edges, sums = shape.fields[MASS], shape.edges, np.zeros((5, len(variances)))
-    one = shape.row_mass / shape.unit
+def _evidence(shape: Shape, values: Array, strengths: Array) -> Array:
+    """Σ γ, Σ γ² and Σ (coefficient · size)², where γ is the rows' share in a term's curvature."""
+    mass, edges, sums = shape.fields[MASS], shape.edges, np.zeros((3, len(strengths)))
     for group in range(len(edges) - 1):
         for at in range(edges[group], edges[group + 1]):
-            if shape.size[at] == 0:
-                continue
-            own, curvature = 0 if mass[at] > COMMON * mass[0] else group + 1, shape.curvature[at]
-            rows = curvature / (shape.unit * shape.size[at])
-            others, shrinkage = max(rows - one, 0.0), 1 / (1 + variances[own] * rows)
-            square = (curvature * values[at] - slopes[at]) ** 2 / (dispersion * curvature)
-            # The last part allows for the noise that the term itself has fitted away.
-            excess, weight = square - 1 - 2 * one * variances[own] * shrinkage, shrinkage**2
-            sums[0, own] += weight
-            sums[1, own] += weight * others
-            sums[2, own] += weight * others * others
-            sums[3, own] += weight * excess
-            sums[4, own] += weight * excess * others
+            if shape.size[at] > 0:
+                own = 0 if mass[at] > COMMON * mass[0] else group + 1
+                share = 1 / (1 + strengths[own] * shape.size[at] / shape.curvature[at])
+                sums[0, own] += share
+                sums[1, own] += share * share
+                sums[2, own] += values[at] ** 2 * shape.size[at]
     return sums

@@ -36,6 +36,7 @@ class Search:
         self.family = batch.settings.family
         self.prior = batch.prior
         self._stand_at(batch.start, is_first=True)
+        self.first_dispersion = self._dispersion(self.objective.shape)
         self._leave_if_lost()
 
     def try_one_step(self, tolerance: float) -> bool:
@@ -52,7 +53,10 @@ class Search:
             return False
         if trial.sums.outside or not share > 0:
             return False
-        goal = objective.diagonal_step(values, slopes, share).goal
+        if abs(share - 1) < 0.1:  # the whole step is within 1% of the best gain
+            share, goal = 1.0, step.goal
+        else:
+            goal = objective.diagonal_step(values, slopes, share).goal
         self.slopes = objective.slopes_after(values, slopes, goal, share)
         self.values, self.found = goal, trial
         return True
@@ -82,11 +86,16 @@ class Search:
                 directions.remember(values, self.values, self.slopes - slopes)
             yield
 
-    def fit_prior(self) -> float:
+    def fit_prior(self, only_common: bool = False) -> float:
         """Returns how much it has changed, as a logarithm."""
+        self.remeasure()
         assert self.prior is not None
         before, shape = self.prior, self.objective.shape
-        self.prior = before.fitted(shape, self.values, self.slopes, self._dispersion(shape))
+        sums = self.batch.sums
+        least = min(self.first_dispersion, sums.weight / sums.rows) * self.family.fixed_dispersion
+        self.prior = before.fitted(shape, self.values, self._dispersion(shape), least)
+        if only_common:
+            self.prior.strengths[1:] = before.strengths[1:]
         self._penalise(shape)
         return self.prior.distance(before)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.families import Family
+from streaming_glm.jit import kernel
 from streaming_glm.reduction.evidence import Sums
-from streaming_glm.wide.compiled import kernel
 from streaming_glm.wide.past import Past, curvature_of
 from streaming_glm.wide.table import MASS, SQUARES, TOTAL
 

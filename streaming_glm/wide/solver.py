@@ -32,8 +32,7 @@ FORGOTTEN_ROWS = 1e-9
 
 class Diagonal(Solver):
     def update(self, passes: Passes, before: Estimate | None) -> Estimate | None:
-        require_support(self.settings, passes.columns)
-        batch = Batch.of(self.settings, passes, before and _memory_of(before))
+        batch = Batch.of(self.settings, passes, _memory_of(before) if before else None)
         if batch is None:
             return before
         search = Search(batch, has_prior=True, most_passes=STREAM_PASSES)
@@ -43,13 +42,15 @@ class Diagonal(Solver):
         for _ in range(MOST_PRIOR_ROUNDS):
             for _ in search.descend(STREAM_TOLERANCE):
                 pass
-            if not (is_most and search.converged) or search.fit_prior() < STREAM_PRIOR_CHANGE:
+            if (
+                not search.converged
+                or search.fit_prior(only_common=not is_most) < STREAM_PRIOR_CHANGE
+            ):
                 break
         search.remeasure()
         return self._settled(passes.columns, search.estimate(search.converged))
 
     def fit(self, passes: Passes, resume: Estimate | None, on_pass: OnPass) -> Estimate | None:
-        require_support(self.settings, passes.columns)
         batch = Batch.of(self.settings, passes, None)
         if batch is None:
             return None
@@ -90,7 +91,7 @@ class Diagonal(Solver):
         return WideEstimate(memory, converged=before.converged)
 
     def _settled(self, columns: Columns, estimate: WideEstimate) -> Estimate:
-        """A penalty grows with the rows and forgetting fades them, even for terms that they lack."""
+        """A penalty grows and the past fades, even for the terms that no batch holds."""
         memory, settings = estimate.memory, self.settings
         is_moving = settings.alpha or settings.half_life is not None
         is_due = (

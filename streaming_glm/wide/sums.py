@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.wide.compiled import kernel
+from streaming_glm.jit import kernel
 
 
 class Part(NamedTuple):

@@ -13,7 +13,8 @@ from weakref import WeakSet
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.wide.compiled import kernel
+from streaming_glm.jit import kernel
+from streaming_glm.wide.compiled import AHEAD, prefetch
 
 # A term's fields: its coefficient, the past's slope there, and the past's Σ curvature·x², ·x and
 # ·(x is stored). With `standardize`, Σ weight·x² and ·x follow. All but the first fade with age.
@@ -49,7 +50,7 @@ class Table:
         self.key_count, self.field_count = len(store.slots), store.rows.shape[1]
         self.scale = scale  # what forgetting has left of the stored sums
         self._store, self._lock, self._used = store, store.lock, store.used
-        self._overwritten: list[tuple[Array, Array, float]] = []
+        self._overwritten: list[tuple[Array, Array]] = []
         store.tables.add(self)
 
     def read(self, keys: Array, decay: float = 1.0) -> Array:
@@ -73,14 +74,16 @@ class Table:
         with self._lock:
             self._catch_up()
             store, scale = self._store, self.scale * decay
+            if scale != 1:  # dividing by it again would round
+                before = _read(store.slots, store.rows, keys, 1.0)
             for table in list(store.tables):
-                table._overwritten.append((keys, before, scale))
+                table._overwritten.append((keys, before))
             store.write(keys, after, scale)
             newer = object.__new__(Table)
             newer._join(store, scale)
             for table in list(store.tables):
                 # By now a store of its own is the smaller burden.
-                if sum(len(keys) for keys, _, _ in table._overwritten[1:]) > table._used:
+                if sum(len(keys) for keys, _ in table._overwritten[1:]) > table._used:
                     table._catch_up()
             return newer
 
@@ -99,7 +102,7 @@ class Table:
         shared, own = self._store, _Store(self.key_count, self.field_count)
         own.slots, own.rows, own.used = shared.slots.copy(), shared.rows.copy(), shared.used
         for overwritten in reversed(self._overwritten):
-            own.write(*overwritten)
+            own.write(*overwritten, 1.0)
         own.slots[own.slots >= self._used] = 0
         own.rows, own.used, own.lock = own.rows[: self._used].copy(), self._used, self._lock
         shared.tables.discard(self)
@@ -124,24 +127,41 @@ class Table:
 
 @kernel
 def _read(slots: Array, rows: Array, keys: Array, scale: float) -> Array:
-    fields = np.empty((rows.shape[1], len(keys)))
+    count, last = rows.shape[1], len(keys) - 1
+    fields, found = np.empty((count, len(keys))), np.empty(len(keys), dtype=np.uint32)
     for at in range(len(keys)):
-        slot = slots[keys[at]]
+        found[at] = slots[np.uint32(keys[at])]
+    for at in range(len(keys)):
+        coming = count * np.int64(found[min(at + AHEAD, last)])
+        prefetch(rows, coming)
+        prefetch(rows, coming + count - 1)
+        slot = found[at]
         fields[VALUE, at] = rows[slot, VALUE]
-        for field in range(1, len(fields)):
+        for field in range(SLOPE, MASS + 1):
             fields[field, at] = scale * rows[slot, field]
+    for field in range(MASS + 1, count):
+        fields[field] = scale * rows[:, field][found]
     return fields
 
 
 @kernel
 def _write(slots: Array, rows: Array, used: int, keys: Array, fields: Array, scale: float) -> int:
+    count, last = rows.shape[1], len(keys) - 1
+    found = np.empty(len(keys), dtype=np.uint32)
     for at in range(len(keys)):
-        slot = np.int64(slots[keys[at]])
-        is_new = slot == 0
-        slot += used * is_new
+        key = np.uint32(keys[at])
+        is_new = slots[key] == 0
+        found[at] = slots[key] = slots[key] + used * is_new
         used += is_new
-        slots[keys[at]] = slot
+    for at in range(len(keys)):
+        coming = count * np.int64(found[min(at + AHEAD, last)])
+        prefetch(rows, coming)
+        prefetch(rows, coming + count - 1)
+        slot = found[at]
         rows[slot, VALUE] = fields[VALUE, at]
-        for field in range(1, len(fields)):
+        for field in range(SLOPE, MASS + 1):
             rows[slot, field] = scale * fields[field, at]
+    for field in range(MASS + 1, count):
+        for at in range(len(keys)):
+            rows[found[at], field] = scale * fields[field, at]
     return used

@@ -1,0 +1,35 @@
+"""Real Spark and real MPI give the model that memory gives."""
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+
+from streaming_glm import Hashed, StreamingGLM
+from tests.mpi.conftest import mpiexec
+from tests.spark.support import local_session
+from tests.wide.problems import logistic
+
+
+def test_mpi():
+    done = mpiexec(3, "-m", "tests.wide.on_each_rank")
+    assert done.stdout.count("agreed") == 3, done.stderr
+
+
+def test_spark_with_sparse_vectors_hashes_and_levels():
+    from pyspark.ml.linalg import SparseVector
+
+    X, y = logistic(600)
+    vectors = [SparseVector(X.shape[1], row.indices, row.data) for row in X]
+    users, kinds = np.arange(600) % 50, np.array(list("abc"))[np.arange(600) // 200]
+    rows = list(zip(vectors, users.tolist(), kinds.tolist(), y.tolist(), strict=True))
+    session, names = local_session(), ["v", "user", "kind", "label"]
+    local = pd.DataFrame(rows, columns=names).assign(v=list(X.toarray()))
+    features = ["v", Hashed("user", 10), "kind"]
+    model, expected = (StreamingGLM("binomial", features=features) for _ in range(2))
+    model.set_state(expected.partial_fit(local[:300]).state_)
+
+    frame = session.createDataFrame(rows[300:], names)
+    model.partial_fit(frame)
+    assert_allclose(model.coef_, expected.partial_fit(local[300:]).coef_, atol=1e-9)
+    predicted = [row.prediction for row in model.predict(frame).collect()]
+    assert_allclose(predicted, expected.predict(local[300:]))
