@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from threading import Event
 from typing import Any
 
@@ -14,12 +15,15 @@ from streaming_glm.design.columns import name_of
 from streaming_glm.engines import threads
 from streaming_glm.errors import DataError
 from streaming_glm.files import File, Part, cells, divide, ledger, libsvm
+from streaming_glm.files.reading import rows_about
 from streaming_glm.reduction.summary import Summary
 from streaming_glm.reduction.task import Task
 from streaming_glm.state import State
 
 KEPT_BYTES = 80 << 20  # The allocator holds nearly twice this.
 MOST_THREADS = 4  # Each holds a batch and its copies.
+WIDE = 256  # From this many terms, BLAS makes good use of its own threads.
+COMPILED_CELLS = 200_000_000  # Over all passes. Fewer would not repay loading the compiled loops.
 
 # Told the size of each batch as it goes by, and 0 when a pass begins.
 Watcher = Callable[[int], None]
@@ -32,16 +36,25 @@ class FileRows:
         self, parts: Sequence[Part], schema: pa.Schema, watcher: Watcher = lambda rows: None
     ) -> None:
         self.parts, self._schema, self.watcher = parts, schema, watcher
-        count = 1
-        if all(part.file.format == "parquet" for part in parts):  # pyarrow threads text itself.
-            rows = sum(part.size for part in parts) // (4 * len(schema) or 1)
-            count = min(threads.worth_using(rows, len(schema)), MOST_THREADS)
-        self._shares = [_Share(own, schema, KEPT_BYTES // count) for own in divide(parts, count)]
 
     def schema(self) -> pa.Schema:
         return self._schema
 
+    @cached_property
+    def _rows(self) -> int:
+        return rows_about(self.parts, self._schema)
+
+    @cached_property
+    def _shares(self) -> list[_Share]:
+        count = 1
+        if all(part.file.format == "parquet" for part in self.parts):  # pyarrow threads text.
+            count = min(threads.worth_using(self._rows, len(self._schema)), MOST_THREADS)
+        return [_Share(own, self._schema, KEPT_BYTES // count) for own in divide(self.parts, count)]
+
     def reduce(self, task: Task) -> Summary:
+        width, passes = task.width(len(self._schema)), 1 if task.is_only_pass else 3
+        if self._rows * width * passes > COMPILED_CELLS or "streaming_glm.jit" in sys.modules:
+            task = task.sized(self._rows, len(self._schema))
         stopped = Event()
 
         def batches(share: _Share) -> Iterator[pa.RecordBatch]:
@@ -60,7 +73,7 @@ class FileRows:
 
         self.watcher(0)
         try:
-            return reduce(Summary.merge, threads.mapped(reduced, self._shares))
+            return reduce(Summary.merge, threads.mapped(reduced, self._shares, width < WIDE))
         finally:
             stopped.set()
 

@@ -36,6 +36,10 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (CATEGORY, pa.large_string()) or pa.types.is_dictionary(kind)
 
 
+def count(cells: pa.Array, pattern: str) -> int:
+    return pc.sum(_matches(cells, pattern)).as_py() or 0  # true_count crashes pyarrow 14.
+
+
 def kind_of(cells: pa.Array, na: Sequence[str] | None, where: str) -> pa.DataType:
     """Judges a sample. A few stray words leave a column numeric; a real mixture is refused."""
     cells = _without(_clean(cells, na), _NO_NUMBER).drop_null()
@@ -45,7 +49,7 @@ def kind_of(cells: pa.Array, na: Sequence[str] | None, where: str) -> pa.DataTyp
         return NUMBER
 
     def mostly(pattern: str) -> bool:
-        return 2 * _matches(words, pattern).true_count > len(words)
+        return 2 * count(words, pattern) > len(words)
 
     if len(numbers) >= len(words) or len(numbers.unique()) > len(words.unique()) + 20:
         fault = f"both numbers and text such as {words[0].as_py()!r}"
@@ -65,7 +69,7 @@ def kind_of(cells: pa.Array, na: Sequence[str] | None, where: str) -> pa.DataTyp
 def decimal_mark(cells: pa.Array) -> str | None:
     """The mark that the cells prove. 1,5 and 0.125 prove one; 12 and 1,234 do not."""
     cells = _signed(pc.utf8_trim_whitespace(cells))
-    points, commas = (_matches(cells, pattern).true_count for pattern in _NUMBERS.values())
+    points, commas = (count(cells, pattern) for pattern in _NUMBERS.values())
     return "." if points > commas else "," if commas > points else None
 
 
@@ -76,7 +80,7 @@ def convert(
     if is_text(kind):
         return _categories(cells, na)
     cells = _without(_clean(cells, na), _NO_NUMBER)
-    if (times := _matches(cells, _ISO_TIME)).true_count > times.false_count:
+    if 2 * count(cells, _ISO_TIME) > len(cells) - cells.null_count:
         return _times(cells)
     return _numbers(cells, mark or decimal_mark(cells), where)
 
@@ -103,7 +107,7 @@ def _numbers(cells: pa.Array, mark: str | None, where: str) -> pa.Array:
 def _categories(cells: pa.Array, na: Sequence[str] | None) -> pa.Array:
     encoded = cells.dictionary_encode()
     levels = pc.utf8_trim_whitespace(encoded.dictionary)
-    if pc.string_is_ascii(levels).false_count:
+    if count(levels, r"[^\x00-\x7f]"):
         levels = pa.array(map(tidy, levels.to_pylist()), CATEGORY)
     # pandas writes the code 7 as 7.0 in any file where the column has a gap.
     levels = pc.replace_substring_regex(levels, r"^(-?\d+)\.0$", r"\1")

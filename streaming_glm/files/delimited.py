@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cached_property
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from streaming_glm.files import cells, text
@@ -135,7 +134,7 @@ class DelimitedReader:
         if delimiter == "," and b'"' not in self._head:
             return "."
         column = self._sample[position]
-        usual = "." if delimiter != ";" and not pc.match_substring(column, ",").true_count else None
+        usual = "." if delimiter != ";" and not cells.count(column, ",") else None
         if delimiter == "," and usual:
             return usual
         return cells.decimal_mark(column) or self._common_mark or usual
@@ -152,4 +151,4 @@ class DelimitedReader:
 def _has_gap(column: pa.Array) -> bool:
     if column.type == cells.NUMBER:
         return column.null_count > 0
-    return pc.equal(pc.utf8_trim_whitespace(column), "").true_count > 0
+    return cells.count(column, r"^\s*$") > 0

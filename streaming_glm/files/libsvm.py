@@ -70,7 +70,7 @@ class LibsvmReader:
         self.file = file
         head = _parse(text.sample(file))
         self.has_rows = len(head.lines) > 0
-        if head.broken.true_count > len(head.lines) / 2:
+        if len(head.lines.filter(head.broken)) > len(head.lines) / 2:
             raise DataError(
                 f"{file.location} is not in LIBSVM format (label index:value ...): it has the "
                 f"line {head.lines.filter(head.broken)[0].as_py()[:60]!r}. Check --format."
@@ -113,7 +113,7 @@ class LibsvmReader:
                 raise DataError(f"{fault} {width}. Fit anew with a larger --libsvm-width.")
             log.warning("%s %d. Such features count for nothing.", fault, width)
             offsets = np.append(0, known.cumsum())[offsets]
-            indices, values = indices[known], values.filter(known)
+            indices, values = indices[known], values.filter(pa.array(known))
         count = len(rows.labels)
         return pa.StructArray.from_arrays(
             [
@@ -138,7 +138,7 @@ def _parse(chunk: bytes) -> _Rows:
     starts = words.offsets.to_numpy()
     is_pair = np.ones(len(words.values), bool)
     is_pair[starts[:-1]] = False
-    halves = pc.split_pattern(words.values.filter(is_pair), ":")
+    halves = pc.split_pattern(words.values.filter(pa.array(is_pair)), ":")
     return _Rows(
         labels=words.values.take(starts[:-1]),
         offsets=starts - np.arange(len(starts), dtype=np.int32),

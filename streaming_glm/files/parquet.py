@@ -18,7 +18,8 @@ class ParquetReader:
             parquet = pq.ParquetFile(source)
             self._metadata, self._schema = parquet.metadata, parquet.schema_arrow
         self.columns = list(map(tidy, self._schema.names))
-        self.has_rows = self._metadata.num_rows > 0
+        self.rows = self._metadata.num_rows
+        self.has_rows = self.rows > 0
 
     def is_filler(self, position: int) -> bool:
         return self.columns[position] in (self._schema.pandas_metadata or {}).get(
@@ -46,6 +47,8 @@ class ParquetReader:
     ) -> Iterator[pa.RecordBatch]:
         metadata = self._metadata
         start, stop = (round(share * metadata.num_rows) for share in (part.start, part.stop))
+        # A thread for each column hides a store's latency. On a disk it only slows the reducers.
+        is_remote = self.file.filesystem.type_name != "local"
         with self.file.filesystem.open_input_file(self.file.path) as source:
             parquet = pq.ParquetFile(
                 source,
@@ -60,7 +63,7 @@ class ParquetReader:
                 row, end = end, end + group.num_rows
                 if max(row, start) >= min(end, stop):
                     continue
-                for batch in parquet.iter_batches(_batch_rows(group), [index], names):
+                for batch in parquet.iter_batches(_batch_rows(group), [index], names, is_remote):
                     if row + len(batch) > start:
                         first = max(start - row, 0)
                         yield batch.slice(first, stop - row - first)

@@ -107,6 +107,18 @@ def read_with_originals(
             yield batch, pa.record_batch(original.columns + values, original.schema.names + added)
 
 
+def rows_about(parts: Sequence[Part], wanted: pa.Schema) -> int:
+    """A rough count, good enough to plan threads by, that opens one file at most."""
+    size = sum(part.size for part in parts)
+    file = max((part.file for part in parts), key=lambda file: file.size, default=None)
+    if file is None or not size or file.format != "parquet":
+        return size // (8 * max(len(wanted), 1))
+    from streaming_glm.files.parquet import ParquetReader
+
+    with _naming(file):
+        return ParquetReader(file, ()).rows * size // file.size
+
+
 def _open(file: File, names: Sequence[str]) -> Reader:
     module, reader = _READERS[file.format]
     in_path = {loose(name) for name, _ in file.partitions}
