@@ -20,9 +20,9 @@ from tests.core.real_data import Problem
 
 ROWS, WIDTH, SIZE = 400_000, 20, 20_000
 METHOD = f"""
-`partial_fit` in batches of {SIZE:,} rows, over {ROWS:,} × {WIDTH} unless the row says otherwise, and
-`predict` on the same batches; the least of 3 rounds. The floor is a bare blocked XᵀX in NumPy over as
-many dense columns as the model has terms. Memory is the peak beyond the input.
+`partial_fit` in batches of {SIZE:,} rows, over {ROWS:,} × {WIDTH} unless the row says otherwise,
+and `predict` on the same batches; the least of 3 rounds. The floor is a bare blocked XᵀX in NumPy
+over as many dense columns as the model has terms. Memory is the peak beyond the input.
 """
 
 

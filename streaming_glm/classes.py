@@ -13,6 +13,8 @@ from streaming_glm.reduction.census import Census
 from streaming_glm.reduction.task import Task
 from streaming_glm.settings import Settings
 
+MOST_CLASSES = 256
+
 
 def settled(settings: Settings, rows: Rows, is_stream: bool) -> Settings | None:
     """Settings with the classes, their weights and the family. None if no row has a label."""
@@ -30,6 +32,11 @@ def settled(settings: Settings, rows: Rows, is_stream: bool) -> Settings | None:
             return None
     if labels is None:
         labels = _inferred(list(totals), is_stream)
+    if len(labels) > MOST_CLASSES:
+        raise DataError(
+            f"The label has {len(labels):,} classes, and the limit is {MOST_CLASSES}. Group them, "
+            "or use StreamingGLM if it is an amount."
+        )
     weights = asked.weights
     if weights == "balanced":
         share = sum(totals.values()) / len(totals)

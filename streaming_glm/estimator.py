@@ -56,14 +56,15 @@ class StreamingModel(BaseEstimator):
     ) -> Self:
         """Learns one more batch: arrays, or a pandas, Polars, Arrow or static Spark frame."""
         self.require_idle("partial_fit")
-        rows = self._rows(X, y, sample_weight, offset)
-        self.set_state(learning.update(self.current_state(), rows))
+        state = self.current_state()
+        self.set_state(learning.update(state, _rows(state, X, y, sample_weight, offset)))
         return self
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
         """Forgets everything, then passes over these rows until the fit has converged."""
         self.require_idle("fit")
-        self.set_state(learning.fit(self.settings(), self._rows(X, y, sample_weight, offset)))
+        empty = State(self.settings())
+        self.set_state(learning.fit(empty.settings, _rows(empty, X, y, sample_weight, offset)))
         return self
 
     def train_on(
@@ -231,17 +232,9 @@ class StreamingModel(BaseEstimator):
     def _parameters_of(cls, settings: Settings) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Rows:
-        if not is_spark(X):
-            return memory.rows_of(self.settings(), X, y, sample_weight, offset)
-        from streaming_glm.engines import spark
-
-        _require_no_arrays(y, sample_weight, offset)
-        return spark.rows_of(X)
-
     def _linear_predictors(self, X: Any, offset: Any) -> Array:
         state = self.state_
-        rows = memory.rows_of(state.settings, X, offset=offset)
+        rows = memory.rows_of(state.settings, X, offset=offset, known=state.columns)
         columns = scoring.columns_to_score(state, rows.schema())
         return scoring.linear_predictors(state, rows.blocks(columns))
 
@@ -340,6 +333,15 @@ class StreamingGLM(RegressorMixin, StreamingModel):
 
 def is_spark(data: Any) -> bool:
     return type(data).__module__.startswith("pyspark.")
+
+
+def _rows(state: State, X: Any, y: Any, sample_weight: Any, offset: Any) -> Rows:
+    if not is_spark(X):
+        return memory.rows_of(state.settings, X, y, sample_weight, offset, state.columns)
+    from streaming_glm.engines import spark
+
+    _require_no_arrays(y, sample_weight, offset)
+    return spark.rows_of(X)
 
 
 def _require_no_arrays(*arguments: Any) -> None:

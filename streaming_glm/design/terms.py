@@ -19,6 +19,7 @@ from streaming_glm.design.columns import Columns
 from streaming_glm.errors import DataError
 
 MOST_MONOMIALS = 2**20
+MOST_LEVELS = 100_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,13 @@ class Terms:
     numbers: int
     degree: int = 1
     levels: tuple[tuple[str, ...], ...] = ()  # sorted, for each categorical column
+
+    def __post_init__(self) -> None:
+        if any(len(levels) > MOST_LEVELS for levels in self.levels):
+            raise DataError(
+                f"A column has over {MOST_LEVELS:,} distinct values, too many for a term each. "
+                'Leave it out, or hash it with Hashed("name").'
+            )
 
     @classmethod
     def of(cls, block: Block, degree: int) -> Terms:

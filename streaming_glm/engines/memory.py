@@ -74,9 +74,14 @@ class MemoryRows(ABC):
 
 
 def rows_of(
-    settings: Settings, data: Any, label: Any = None, weight: Any = None, offset: Any = None
+    settings: Settings,
+    data: Any,
+    label: Any = None,
+    weight: Any = None,
+    offset: Any = None,
+    known: Columns | None = None,
 ) -> MemoryRows:
-    """`data` is X beside its `label`, or a frame that holds every column."""
+    """`data` is X beside its `label`, or a frame. `known` spares converting its other columns."""
     if not _has_named_columns(data):
         return ArrayRows(data, label, weight, offset)
     beside = {
@@ -85,7 +90,9 @@ def rows_of(
         settings.offset or OFFSET_ARGUMENT: offset,
     }
     wanted = None
-    if settings.features is not None:
+    if known is not None and not known.is_unnamed:
+        wanted = {*known.needed, *beside, settings.time}
+    elif settings.features is not None:
         wanted = {*map(name_of, settings.features), *beside, settings.time}
     return FrameRows(data, {k: v for k, v in beside.items() if v is not None}, wanted)
 
@@ -186,13 +193,22 @@ def _arrow(name: str, values: Any) -> Any:
         raise DataError(f"Column {name!r} must hold values of one type: {error}") from None
 
 
+def _array(values: Any) -> Array:
+    if isinstance(values, np.ma.MaskedArray):
+        return values.astype(float).filled(np.nan)
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise DataError("The rows must all have one length.") from None
+
+
 def _matrix(matrix: Any) -> Any:
     if hasattr(matrix, "tocsr"):
         from scipy.sparse import csr_matrix
 
         matrix = csr_matrix(matrix, dtype=np.float64)
     else:
-        matrix = np.asarray(matrix)
+        matrix = _array(matrix)
         if matrix.shape == (0,):
             return np.empty((0, 0))
         if matrix.ndim != 2:
@@ -208,7 +224,7 @@ def _matrix(matrix: Any) -> Any:
 
 
 def _column(name: str, values: Any, rows: int | None) -> Array:
-    column = np.asarray(values)
+    column = _array(values)
     if column.ndim == 0 and name != "y" and rows is not None:
         column = np.full(rows, column)
     if column.shape[1:] == (1,):
