@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,11 @@ from streaming_glm.wide import bitmap
 from streaming_glm.wide.census import Census, Origin
 from streaming_glm.wide.compiled import AHEAD, prefetch
 
-LARGE = 100.0
+# Row starts, terms and values. Unsigned, so that the loops test for no negative index.
+Entries = tuple[Array, Array, Array]
+
+KEPT_ENTRIES, RUN_ENTRIES = 2**22, 2**20
+LARGE = 100.0  # a smaller number is never shifted
 ONE, TWO, THREE = np.arange(1, 4, dtype=np.uint64)
 
 
@@ -77,35 +82,57 @@ class Layout:
         )
 
     def times(self, values: Array) -> Array:
-        return _products(*self._entries, values)
+        return np.concatenate([_products(*entries, values) for _, entries in self._runs()])
 
     def sums(self, gradient: Array, curvature: Array | None) -> Array:
         """For each term x: Σ gradient·x and then, of Σ curvature, · x², · x and · (x is stored)."""
         size = 1 + len(self.census.numbers) + sum(map(len, self.census.levels.values()))
         sums = np.zeros((size, 1 if curvature is None else 4))
         sums[0, 0] = gradient.sum()
-        if curvature is None:
-            _add_slopes(*self._entries, gradient, sums.ravel())
-        else:
-            sums[0, 1:] = curvature.sum()
-            _add_moments(*self._entries, gradient, curvature, sums.ravel())
+        sums[0, 1:] = 0.0 if curvature is None else curvature.sum()
+        for rows, entries in self._runs():
+            if curvature is None:
+                _add_slopes(*entries, gradient[rows], sums.ravel())
+            else:
+                _add_moments(*entries, gradient[rows], curvature[rows], sums.ravel())
         return sums
 
+    def _runs(self) -> Iterator[tuple[slice, Entries]]:
+        """A large block is renumbered run by run on each pass, so that memory stays bounded."""
+        rows, count = self.numbers.shape[0], self.numbers.nnz
+        if count <= KEPT_ENTRIES:
+            yield slice(None), self._kept
+            return
+        length = 1 + rows * RUN_ENTRIES // count
+        for start in range(0, rows, length):
+            run = slice(start, start + length)
+            yield run, self._entries(run)
+
     @cached_property
-    def _entries(self) -> tuple[Array, Array, Array]:
-        """Row starts, terms and values. Unsigned, so that the loops test for no negative index."""
-        numbers = self.numbers
-        starts, values = numbers.indptr.astype(np.uint64), numbers.data.astype(float, copy=False)
-        terms = bitmap.ranks(self.census.words, numbers.indices)
-        if not self.categories:
-            return starts, terms, values
-        levels = [
+    def _kept(self) -> Entries:
+        return self._entries(slice(0, self.numbers.shape[0]))
+
+    @cached_property
+    def _level_terms(self) -> list[Array]:
+        return [
             np.array([places.get(name, 0) for name in names], np.uint32)[codes]
             for places, (codes, names) in zip(self.census.places, self.categories, strict=True)
         ]
-        ends = np.repeat(numbers.indptr[1:], len(levels))
-        starts += np.arange(len(starts), dtype=np.uint64) * np.uint64(len(levels))
-        return starts, np.insert(terms, ends, np.ravel(levels, "F")), np.insert(values, ends, 1.0)
+
+    def _entries(self, rows: slice) -> Entries:
+        numbers, levels = self.numbers, [terms[rows] for terms in self._level_terms]
+        starts = numbers.indptr[rows.start : rows.stop + 1]
+        own, starts = slice(starts[0], starts[-1]), starts - starts[0]
+        terms = bitmap.ranks(self.census.words, numbers.indices[own])
+        values = numbers.data[own].astype(float, copy=False)
+        if levels:
+            ends = np.repeat(starts[1:], len(levels))
+            terms, values = (
+                np.insert(terms, ends, np.ravel(levels, "F")),
+                np.insert(values, ends, 1),
+            )
+            starts = starts + len(levels) * np.arange(len(starts))
+        return starts.astype(np.uint64), terms, values
 
 
 @kernel

@@ -51,7 +51,7 @@ class Prior:
     def fitted(self, shape: Shape, values: Array, dispersion: float, least: float) -> Prior:
         """A step of MacKay's evidence rule, for when there is no past to test.
 
-        `dispersion` is that of the residuals. The true one is higher, and no lower than `least`.
+        `dispersion` is that of the residuals. `least` keeps it from vanishing as classes separate.
         """
         mass, strengths = shape.fields[MASS], self.strengths * shape.unit
         freedom, known, squares = _evidence(shape, values, strengths)
@@ -59,7 +59,7 @@ class Prior:
         claimed = freedom.sum() * shape.row_mass / mass[0]
         sharing = 1 / (1 + claimed * max(1 - mass[0] / mass[1:].sum(), 0.0))
         leverage = min(claimed * sharing, 0.99)
-        squares *= shape.unit / max(dispersion / (1 - leverage), least)
+        squares *= shape.unit / max(dispersion / (1 - leverage), least * (1 - leverage))
         best = (sharing * freedom + FIRST_GUESS_TERMS) / (squares + FIRST_GUESS_TERMS / self.first)
         # The rule creeps where most terms are barely known.
         haste = np.clip((freedom + FIRST_GUESS_TERMS) / (known + FIRST_GUESS_TERMS), 1, 3)

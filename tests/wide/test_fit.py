@@ -89,15 +89,14 @@ def test_l1_matches_scikit_learn_with_exact_zeros(l1_ratio):
     assert list(model.coef_ == 0) == list(peer.coef_ == 0)
 
 
-# The evidence rule shrinks strong effects on binary labels somewhat too much.
-@pytest.mark.parametrize(("spread", "bound"), [(0.1, 1.01), (0.5, 1.01), (1.5, 1.03)])
-def test_without_alpha_it_is_near_a_tuned_ridge(spread, bound):
+@pytest.mark.parametrize("spread", [0.1, 0.5, 1.5])
+def test_without_alpha_it_is_near_a_tuned_ridge(spread):
     X, y = logistic(20_000, spread=spread)
     train, test = slice(10_000), slice(10_000, None)
     model = StreamingGLM("binomial").fit(X[train], y[train])
     peer = LogisticRegression(C=spread**2, solver="newton-cg").fit(X[train], y[train])
     best = log_loss(y[test], peer.predict_proba(X[test]))
-    assert log_loss(y[test], model.predict(X[test])) < bound * best
+    assert log_loss(y[test], model.predict(X[test])) < 1.01 * best
 
 
 def test_an_interrupted_fit_resumes():

@@ -93,6 +93,14 @@ def test_partitions_of_a_frame_with_levels_hashes_and_times(buffers):
     assert_allclose(state.coef, model.coef_, atol=1e-8)
 
 
+def test_a_block_too_large_to_keep_renumbered_gives_the_same_model(monkeypatch):
+    frame = table("poisson", 500)
+    expected = StreamingGLM("poisson", solver="diagonal").partial_fit(frame).coef_
+    monkeypatch.setattr("streaming_glm.wide.layout.KEPT_ENTRIES", 0)
+    monkeypatch.setattr("streaming_glm.wide.layout.RUN_ENTRIES", 300)
+    assert_allclose(StreamingGLM("poisson", solver="diagonal").partial_fit(frame).coef_, expected)
+
+
 def test_lasso_keeps_exact_zeros():
     X, rng = sparse_rows(20_000), np.random.default_rng(1)
     y = X @ (rng.normal(size=WIDTH) * (rng.random(WIDTH) < 0.1)) + rng.normal(size=20_000)
