@@ -181,5 +181,8 @@ class Search:
 
     def _scale(self) -> float:
         """The batch's loss, against which a gain is judged. A separable batch takes it to zero."""
-        least = 1e-10 if self.family.is_least_squares else 1e-3
-        return max(self.found.sums.loss, least * self.batch.usual_loss())
+        loss, usual = self.found.sums.loss, self.batch.usual_loss()
+        if self.family.is_least_squares:
+            return max(loss, 1e-10 * usual)
+        # Where all labels are alike, both losses are rounding.
+        return max(loss, 1e-3 * usual, 1e-10 * self.found.quadratic.mass * self.unit**2)

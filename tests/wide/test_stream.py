@@ -144,6 +144,14 @@ def test_a_first_batch_of_zeros_does_no_lasting_harm(family, rows):
     assert ours < 1.01 * best
 
 
+@pytest.mark.parametrize("family", ["gaussian", "gamma"])
+def test_labels_that_are_all_alike(family):
+    X = sparse_rows(1000)
+    model = streamed(StreamingGLM(family), 500, X, np.full(1000, 3.0))
+    assert model.summary().converged
+    assert_allclose(model.predict(X), 3)
+
+
 def test_a_late_level_with_a_thousand_times_the_rate():
     rng = np.random.default_rng(0)
     usual = pd.DataFrame({"kind": rng.choice(["a", "b"], 3000), "label": rng.poisson(2, 3000)})
