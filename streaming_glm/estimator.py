@@ -185,7 +185,7 @@ class StreamingModel(BaseEstimator):
         return model
 
     def settings(self) -> Settings:
-        values = [value for name, value in vars(self).items() if not name.startswith("_")]
+        values = [value for name, value in vars(self).items() if name[0] != "_"]
         cached = self._settings_cache
         if cached is None or len(cached[0]) != len(values) or not all(map(is_, cached[0], values)):
             self._settings_cache = cached = (values, self._new_settings())

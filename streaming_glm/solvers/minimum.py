@@ -67,9 +67,10 @@ class Problem:
 
     @cached_property
     def allowed(self) -> Array:
-        is_allowed = np.ones(self.terms.size, dtype=bool)
         if self.is_shifted and (self.penalty.root is None or self.penalty.root.ndim == 1):
             is_allowed = self._varies()
+        else:
+            is_allowed = np.ones(self.terms.size, dtype=bool)
         if self.terms.levels and not self.all_levels:
             is_allowed[self.terms.references(self.fit_intercept)] = False
         is_allowed[0] = self.fit_intercept

@@ -18,7 +18,7 @@ from streaming_glm.state import Estimate
 
 # Newton's method leaves an error near its last step squared; Fisher scoring, a fraction of it.
 LAST_NEWTON_STEP = 1e-5
-LAST_FISHER_STEP = 1e-9
+LAST_FISHER_STEP = 1e-10
 LAST_STEP_FOR_ERRORS = 1e-6  # standard errors come from the pass before the last step
 MOST_PASSES = 200
 SCANT_ROWS_PER_TERM = 20

@@ -18,6 +18,7 @@ from streaming_glm.reduction.quadratic import Quadratic
 from streaming_glm.solvers.null_model import NullModel
 
 STRENGTH = 2.0
+RISING_ROWS = 200  # at full strength it would drown the very first rows
 FADING_ROWS = 20_000
 
 
@@ -50,7 +51,7 @@ class Prior:
         effects = sizes * (current.on(basis).values - centre)
         # In units of the null deviance of a row, the units of weights and labels cancel.
         strength = STRENGTH * 2 * max(sums.null_loss, 0.0) / (sums.rows or np.inf)
-        strength /= 1 + sums.rows / FADING_ROWS
+        strength *= sums.rows / (sums.rows + RISING_ROWS) / (1 + sums.rows / FADING_ROWS)
         # As under a Cauchy prior, the pull slackens on an effect that the data show to be large.
         return cls(Predictor(basis, centre), strength * sizes**2 / (1 + effects**2))
 
