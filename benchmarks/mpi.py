@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from itertools import pairwise
 from math import ceil, log2
 from pathlib import Path
 from time import perf_counter
@@ -25,13 +26,13 @@ The first table is the best of three runs. "Job" is the whole `mpiexec` command;
 starting Python and MPI. Its last row is the machine's own limit: two unrelated one-rank jobs at
 once, each on a file of half the rows, with no communication at all.
 
-The second is the largest resident memory of either of two ranks. The third counts the collectives
-that rank 0 enters, and the bytes of one message in each.
+The second is the largest resident memory of either of two ranks. It takes one step up, where a
+rank has enough rows to repay loading the compiled loops. The third counts the collectives that
+rank 0 enters, and the bytes of one message in each.
 
 The fourth is a projection, not a measurement. It takes the measured seconds a row, the measured
 traffic, and collectives as binary trees (an all-reduce goes up and down) on a network of 50 µs and
-10 Gbit/s. It assumes that storage keeps up, and adds the measured time for which rank 0 works
-alone.
+10 Gbit/s. It assumes that storage keeps up, and adds the measured time of the solve on rank 0.
 """
 
 
@@ -85,7 +86,9 @@ def on_each_rank(flags):
     assert mpi_fit.main(flags) == 0
     peaks = MPI.COMM_WORLD.gather(peak_megabytes())
     if peaks:
-        found |= {"pass": passes[-1][1] - passes[-1][0], "alone": passes[-1][0] - passes[-2][1]}
+        # The shortest gap is one in which the unfinished fit was not stored.
+        alone = min(later[0] - earlier[1] for earlier, later in pairwise(passes))
+        found |= {"pass": passes[-1][1] - passes[-1][0], "alone": alone}
         print(json.dumps({**found, "peak": max(peaks)}))
 
 
@@ -144,6 +147,7 @@ def main():
             for rows in (2_000_000, 20_000_000)
         ]
     one, two, _ = best
+    memory.insert(1, {"Rows": "5,000,000", "Peak MB a rank": two["peak"]})
     speed = [
         {
             "5,000,000 × 50": name,
