@@ -19,7 +19,7 @@ from streaming_glm.design.columns import Columns
 from streaming_glm.errors import DataError
 
 MOST_MONOMIALS = 2**20
-MOST_LEVELS = 100_000
+MOST_LEVELS = 100_000  # the keys of stored wide models depend on it
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from itertools import count
 import numpy as np
 
 from streaming_glm.arrays import Array
+from streaming_glm.design.terms import MOST_LEVELS
 from streaming_glm.errors import DataError
 from streaming_glm.wide import bitmap
 
-MOST_LEVELS = 100_000
 NARROW = 0.01  # a column that spreads over less than this share of its size is shifted
 
 Origin = dict[int, float]  # by position, for the few numbers that are not measured from zero
