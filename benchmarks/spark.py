@@ -39,7 +39,7 @@ def main(chosen: list[str]) -> None:
             print(*tables[-1], sep="\n", file=sys.stderr, flush=True)
     if not chosen:
         method = (
-            f"Spark {spark.version} on `local[2]`, with its default settings and a heap of 6 GB for "
+            f"Spark {spark.version} on `local[2]`, with default settings and a 6 GB heap for "
             "everyone; the JVM has no native BLAS. Times are in seconds, and each ratio is from "
             f"one run.\n{spark_batches.METHOD}{spark_frames.METHOD}"
         )

@@ -5,7 +5,9 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import partial
+from io import StringIO
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -15,19 +17,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streaming_glm import StreamingGLM
+from streaming_glm.cli import main, stream
 
 METHOD = """
 **Micro-batches** come from a Parquet folder, a file each. The time is the median from one batch to
 the next after warm-up, so it holds Spark's logs and our model write. The floor writes each batch to
-the `noop` sink. It, `train_on` and the job's own folder reader take turns for several rounds.
-Spark ML fits each batch alone, with its defaults. MLlib runs the update of its streaming SGD, with
-its defaults, on each batch; it is timed on few batches, because it is slow.
+the `noop` sink. It and `train_on` take turns for several rounds. The job reads the same folder with
+the package's own reader. Spark ML fits each batch alone, and MLlib runs the update of its streaming
+SGD, both with their defaults. They are slow, so Spark ML has its best time after the first of a few
+batches, and MLlib the second of two.
 
 **DStreams** are a queue of the same `LabeledPoint` RDD, cached, in two partitions. The time is
-that of the learner's own output operation.
+that of the learner's own output operation, after a first batch: our median, and MLlib's second.
 """
 # Rows, features, batches in a round, rounds.
-SIZES = [(2_000, 20, 20, 3), (200_000, 50, 6, 2)]
+SIZES = [(2_000, 20, 15, 3), (200_000, 50, 5, 2)]
 FAMILIES = {"linear": "gaussian", "logistic": "binomial"}
 NOW = {"availableNow": True}
 
@@ -66,27 +70,25 @@ def to_noop(frame: Any) -> None:
 def micro_batches(spark: Any, folder: Path) -> list[dict[str, object]]:
     table = []
     for rows, width, count, rounds in SIZES:
-        for kind, family in FAMILIES.items():
-            source = _Source(spark, folder, as_table(*generated(rows, width, kind)))
-            runs = {
-                "floor": partial(source.each, to_noop),
-                "ours": partial(source.train_on, family),
-                "job": partial(source.job, family),
-            }
-            gaps = defaultdict(list)
-            for _ in range(rounds + (not table)):
-                for name, run in runs.items():
-                    gaps[name].append(run(count))
-            floor, ours, job = (np.median(gaps[name][-rounds:]) for name in runs)
-            ml = np.median(
-                source.each(lambda f, k=kind: spark_ml(k).fit(assembled(f)), count // 2 + 1)
-            )
-            sgd = np.median(source.each(_sgd_update(kind, width), 2 + (rows < 10_000), skip=0))
+        sources = {
+            k: _Source(spark, folder, as_table(*generated(rows, width, k))) for k in FAMILIES
+        }
+        runs = {"floor": partial(sources["linear"].each, to_noop)}
+        runs |= {kind: partial(sources[kind].train_on, FAMILIES[kind]) for kind in FAMILIES}
+        gaps = defaultdict(list)
+        for _ in range(1 + rounds):  # The first is to warm up.
+            for name, run in runs.items():
+                gaps[name].append(run(count))
+        floor = np.median(gaps["floor"][1:])
+        for kind, source in sources.items():
+            ours = np.median(gaps[kind][1:])
+            ml = min(source.each(partial(_fit_alone, kind), count // 3 + 1, skip=0))
+            sgd = min(source.each(_sgd_update(kind, width), 2, skip=0))
             table.append(
                 {
                     "Micro-batch": f"{rows:,} × {width}, {kind}",
                     "train_on": ours,
-                    "The job": job,
+                    "The job": np.median(source.job(FAMILIES[kind], count)),
                     "Floor": floor,
                     "Spark ML": ml,
                     "MLlib SGD": sgd,
@@ -96,6 +98,10 @@ def micro_batches(spark: Any, folder: Path) -> list[dict[str, object]]:
                 }
             )
     return table
+
+
+def _fit_alone(kind: str, frame: Any) -> None:
+    spark_ml(kind).fit(assembled(frame))
 
 
 class _Source:
@@ -123,11 +129,6 @@ class _Source:
         return np.diff(ends)[1:]
 
     def job(self, family: str, count: int) -> np.ndarray:
-        from contextlib import redirect_stdout
-        from io import StringIO
-
-        from streaming_glm.cli import main, stream
-
         ends = []
 
         class Clock(StringIO):
@@ -191,7 +192,7 @@ def dstreams(spark: Any, folder: Path) -> list[dict[str, object]]:
             learn = partial(StreamingGLM(family, alpha=1e-3).train_on, checkpoint=checkpoint)
             is_small = rows < 10_000
             ours = _per_rdd(learn, points, 12 if is_small else 4)
-            sgd = _per_rdd(peer.trainOn, points, 3 if is_small else 2)
+            sgd = _per_rdd(peer.trainOn, points, 2)
             name = f"{rows:,} × {width}, {kind}"
             table.append({"DStream": name, "train_on": ours, "MLlib": sgd, "Ratio": sgd / ours})
             points.unpersist()

@@ -16,7 +16,7 @@ METHOD = """
 **Fits** read Parquet, in two files, and are unpenalised. Each is timed once, after a fit of a small
 frame of the same width. The last column is Spark ML's objective above ours, relative to it.
 
-**Scoring** reads Parquet and writes `prediction` to the `noop` sink; the best of three. Spark ML's
+**Scoring** reads Parquet and writes `prediction` to the `noop` sink; the better of two. Spark ML's
 time includes its `VectorAssembler`.
 """
 
@@ -47,7 +47,6 @@ def fits(spark: Any, folder: Path) -> list[dict[str, object]]:
 def scoring(spark: Any, folder: Path) -> list[dict[str, object]]:
     table = []
     for rows, width, kind in [
-        (1_000_000, 50, "linear"),
         (1_000_000, 50, "logistic"),
         (200_000, 500, "linear"),
     ]:
@@ -77,7 +76,7 @@ def _timed(work: Callable[[Any], Any], frame: Any) -> tuple[float, Any]:
 
 
 def _best(score: Callable[[Any], Any], frame: Any) -> float:
-    return min(_timed(lambda f: to_noop(score(f).select("prediction")), frame)[0] for _ in range(3))
+    return min(_timed(lambda f: to_noop(score(f).select("prediction")), frame)[0] for _ in range(2))
 
 
 def _objective(eta: np.ndarray, y: np.ndarray, kind: str) -> float:

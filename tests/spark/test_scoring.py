@@ -49,7 +49,7 @@ def test_prediction_equals_that_in_memory_and_keeps_every_row(spark, options, na
 
 
 @pytest.mark.databricks
-@pytest.mark.parametrize("width", [3, 400])
+@pytest.mark.parametrize("width", [3, 600])
 def test_a_model_of_arrays_scores_vectors_and_arrays(spark, width):
     model = StreamingGLM(alpha=0.1).fit(np.eye(width), np.arange(width))
     dense, sparse = Vectors.dense(np.ones(width)), Vectors.sparse(width, [1], [2.0])

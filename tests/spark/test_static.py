@@ -27,7 +27,8 @@ def test_partitions_do_not_change_the_fit(spark, partitions):
 
 
 @pytest.mark.databricks
-def test_logistic_fit_equals_scikit_learn_and_leaves_nothing_cached(spark):
+def test_logistic_fit_equals_scikit_learn_and_leaves_nothing_cached(spark, monkeypatch):
+    monkeypatch.setattr("streaming_glm.engines.spark.rows.KEEPING_PASS", 2)
     rows = table(3000, family="binomial")
     model = StreamingGLM("binomial", alpha=1e-3).fit(spark.createDataFrame(rows))
     peer = sk.LogisticRegression(C=1 / 3, solver="newton-cholesky", tol=1e-12)

@@ -12,10 +12,12 @@ from typing import Any
 
 from streaming_glm import learning, storage
 from streaming_glm.cli import options
+from streaming_glm.cli.fit import check_destination
 from streaming_glm.cli.streaming import demo, display, stopping
 from streaming_glm.cli.streaming.inputs import Input
 from streaming_glm.engines.spark import session as sessions
 from streaming_glm.engines.spark import structured
+from streaming_glm.engines.spark.lock import alone_on
 from streaming_glm.engines.spark.place import Place, place_of
 from streaming_glm.engines.spark.progress import Progress
 from streaming_glm.errors import SettingsError, StreamingGLMError
@@ -26,6 +28,8 @@ from streaming_glm.storage.checkpoint import Versions
 
 def run(args: Namespace) -> int:
     sessions.require_spark()
+    if args.model:
+        check_destination(args.model, [])
     with ExitStack() as stack:
         stack.enter_context(display.warnings_shown())
         folder = args.checkpoint
@@ -39,8 +43,7 @@ def run(args: Namespace) -> int:
         elif not args.checkpoint:
             display.say("There is no --checkpoint, so the next run will start from the beginning.")
         job = Job(args, place_of(folder if args.checkpoint else f"file://{folder}"))
-        if job.place.is_on_disk:
-            stack.enter_context(stopping.alone_on(job.place.for_python))
+        stack.enter_context(alone_on(job.place))
         try:
             state = job.learn(stack)
         except (StreamingGLMError, OSError):
@@ -96,7 +99,8 @@ class Job:
         stored = newest.state if newest and newest.state.trained else seed
         if stored is None and args.alpha is None:
             args.alpha = args.default_alpha
-        settings = options.settings_from(args, self.input.columns(), stored and stored.settings)
+        known = stored.settings if stored else None
+        settings = options.settings_from(args, self.input.columns(), known)
         return learning.adopt(seed, settings) if seed else State(settings)
 
     def _trigger(self) -> dict[str, Any] | None:

@@ -1,14 +1,10 @@
-"""Turns Ctrl-C and SIGTERM into a request to stop, and keeps a second job off a checkpoint."""
+"""Turns Ctrl-C and SIGTERM into a request to stop."""
 
-import os
 import signal
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event
 from typing import Any
-
-from streaming_glm.errors import CheckpointError
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -46,30 +42,3 @@ class _InJava:
 
     class Java:
         implements = ["sun.misc.SignalHandler"]
-
-
-@contextmanager
-def alone_on(folder: str) -> Iterator[None]:
-    """A lock that dies with its process. Where there is none, Spark's own logs catch the rival."""
-    import fcntl
-
-    os.makedirs(folder, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        deadline = time.monotonic() + 3  # A job that was just killed may still be going down.
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if time.monotonic() < deadline:
-                    time.sleep(0.1)
-                    continue
-                raise CheckpointError(
-                    f"Another job is using the checkpoint {folder}. Stop it, or choose another."
-                ) from None
-            except OSError:
-                pass
-            break
-        yield
-    finally:
-        os.close(descriptor)

@@ -35,7 +35,7 @@ def train_on(
     cluster.equip(context.sparkContext)
     place = None if checkpoint is None else place_of(checkpoint, context.sparkContext)
     live = _live_of(model)
-    live.begin(model.current_state(), place and Versions(place.for_python))
+    live.begin(model.current_state(), Versions(place.for_python) if place else None)
     run = uuid.uuid4().hex
     stream.foreachRDD(lambda time, rdd: live.learn(run, time, rdd, report))
     model.follow(_Feed(context, live))
@@ -84,7 +84,7 @@ class Live:
 
     def begin(self, own: State, versions: Versions | None) -> None:
         stored = versions.newest() if versions else None
-        folder = versions and versions.folder
+        folder = versions.folder if versions else None
         if record_of(stored and stored.state).get("batch") is not None:
             raise CheckpointError(f"{folder} is a streaming query's checkpoint. Use another.")
         if versions and versions.damaged:

@@ -12,7 +12,7 @@ from streaming_glm.families.links import LARGEST_EXPONENT, Link
 from streaming_glm.state import State
 
 # Past this, Spark spends longer on compiling the expression than Python does on the rows.
-MOST_TERMS = 300
+MOST_TERMS = 512
 _LEVEL_TYPES = {"string", "long", "integer", "short", "byte", "boolean"}
 
 

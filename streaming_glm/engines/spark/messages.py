@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection
 from contextlib import suppress
+from statistics import mode
 from typing import Any
 
 import pyarrow as pa
@@ -17,23 +18,14 @@ from streaming_glm.engines.spark.rows import MicroBatches
 from streaming_glm.state import State
 
 _SAMPLE = 1000
+_ENOUGH = 20  # To say that a field is missing. A few odd messages must not stop a job for good.
+_ENVELOPE = {"key", "value", "topic", "partition", "offset", "headers"}
+_ENVELOPE |= {"timestamp", "timestampType"}
 _NUMBER, _TEXT, _ARRAY = pa.float64(), pa.string(), pa.list_(pa.float64())
 
 
 def holds_messages(columns: Collection[str], label: str) -> bool:
     return "value" in columns and label not in columns and set(columns) <= _ENVELOPE
-
-
-_ENVELOPE = {
-    "key",
-    "value",
-    "topic",
-    "partition",
-    "offset",
-    "timestamp",
-    "timestampType",
-    "headers",
-}
 
 
 class Messages:
@@ -44,8 +36,9 @@ class Messages:
         self._batches = MicroBatches()
 
     def learn(self, state: State, frame: Any, batch: int) -> State:
+        count = 0
         if not self._sampled or not state.trained:
-            self._sampled = _sampled_kinds(frame)
+            self._sampled, count = _sampled_kinds(frame)
         settings = state.settings
         named = [*map(name_of, settings.features or ()), settings.label]
         named += filter(None, [settings.weight, settings.offset, settings.time])
@@ -53,7 +46,7 @@ class Messages:
         envelope = arrow_schema(frame)
         outer = [n for n in named if n in envelope.names and n not in {*self._sampled, "value"}]
         kinds = dict(self._sampled)
-        if state.trained or not self._sampled:
+        if state.trained or count < _ENOUGH:
             kinds = dict.fromkeys(named, _NUMBER) | kinds
         for feature in state.columns.features if state.columns else ():
             kinds[feature.name] = {"number": _NUMBER, "vector": _ARRAY}.get(feature.kind, _TEXT)
@@ -65,14 +58,17 @@ class Messages:
         return learning.update(state, rows)
 
 
-def _sampled_kinds(frame: Any) -> dict[str, pa.DataType]:
-    votes: dict[str, list[pa.DataType]] = {}
+def _sampled_kinds(frame: Any) -> tuple[dict[str, pa.DataType], int]:
+    """Each field's most common kind, and how many objects showed them."""
+    values: dict[str, list[object]] = {}
+    count = 0
     for (text,) in frame.selectExpr("string(value)").limit(_SAMPLE).collect():
         with suppress(TypeError, ValueError, AttributeError):  # It will count as a bad row.
             for name, value in json.loads(text).items():
-                if value is not None:
-                    votes.setdefault(name, []).append(_kind(value))
-    return {name: max(kinds, key=kinds.count) for name, kinds in votes.items()}
+                values.setdefault(name, []).append(value)
+            count += 1
+    votes = {name: [_kind(v) for v in seen if v is not None] for name, seen in values.items()}
+    return {name: mode(kinds or [_NUMBER]) for name, kinds in votes.items()}, count
 
 
 def _kind(value: object) -> pa.DataType:

@@ -39,24 +39,34 @@ class Packing:
 
     names: tuple[str, ...]
     expressions: tuple[str, ...]
+    is_by_name: bool
 
     @classmethod
     def of(cls, frame: Any, columns: Columns) -> Packing:
         fields = frame.schema.fields
-        columns.require([field.name for field in fields])
-        alias = dict(zip((field.name for field in fields), aliases(len(fields)), strict=True))
-        packable = {field.name for field in fields if field.dataType.typeName() in NUMERIC_TYPES}
+        names = [field.name for field in fields]
+        columns.require(names)
+        is_unique = len(set(map(str.lower, names))) == len(names)
+        is_plain = is_unique and all(map(str.isidentifier, names))
+        references = [f"`{name}`" for name in names] if is_plain else aliases(len(names))
+        alias = dict(zip(names, references, strict=True))
+        kinds = {field.name: field.dataType.typeName() for field in fields}
         sent = {name: alias[name] for name in columns.needed}
-        if len(columns.numbers) > 1 and packable.issuperset(columns.numbers):
-            numbers = ", ".join(f"double({alias[name]})" for name in columns.numbers)
+        if len(columns.numbers) > 1 and NUMERIC_TYPES.issuperset(map(kinds.get, columns.numbers)):
+            # A stream is planned again for each batch, so even a cast that does nothing costs.
+            numbers = ", ".join(
+                alias[name] if kinds[name] == "double" else f"double({alias[name]})"
+                for name in columns.numbers
+            )
             for name in set(columns.numbers) - {columns.weight, columns.offset, columns.time}:
                 del sent[name]
             sent[PACKED] = f"array({numbers})"
-        return cls(tuple(sent), tuple(sent.values()))
+        return cls(tuple(sent), tuple(sent.values()), is_plain)
 
     def pack(self, frame: Any) -> Any:
         pairs = zip(self.expressions, aliases(len(self.names)), strict=True)
-        return by_position(frame).selectExpr(*(f"{value} AS {alias}" for value, alias in pairs))
+        source = frame if self.is_by_name else by_position(frame)
+        return source.selectExpr(*(f"{value} AS {alias}" for value, alias in pairs))
 
     def named(self, batches: Iterable[pa.RecordBatch], wanted: Columns) -> Iterator[pa.RecordBatch]:
         """The packed frame's batches, as the core reads them."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -79,7 +81,13 @@ def feature_columns(vectors: Sequence[Any], schema: pa.Schema) -> list[pa.Array]
 def _reduce_partition(
     task: Task, schema: pa.Schema, place: int, records: Iterable[Any]
 ) -> list[tuple[int, Summary]]:
-    return [(place, task(_batch(chunk, schema) for chunk in chunks(records)))]
+    # Records come and go by the thousand, and looking among them for cycles doubles the time.
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        return [(place, task(_batch(chunk, schema) for chunk in chunks(records)))]
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _merged(pairs: Iterable[tuple[int, Summary]]) -> Summary:
@@ -91,11 +99,7 @@ def _merged(pairs: Iterable[tuple[int, Summary]]) -> Summary:
 
 def _batch(chunk: list[Any], schema: pa.Schema) -> pa.RecordBatch:
     try:
-        pairs = [
-            (r.label, r.features) if hasattr(r, "features") else (None, None) if r is None else r
-            for r in chunk
-        ]
-        labels, vectors = zip(*pairs, strict=True)
+        labels, vectors = _split(chunk)
         arrays = [*feature_columns(vectors, schema), pa.array(labels)]
     except (TypeError, ValueError) as error:
         raise DataError(
@@ -104,17 +108,29 @@ def _batch(chunk: list[Any], schema: pa.Schema) -> pa.RecordBatch:
     return pa.record_batch(arrays, schema.names)
 
 
+def _split(chunk: list[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
+    with suppress(AttributeError):
+        return [point.label for point in chunk], [point.features for point in chunk]
+    labels, vectors = zip(*map(_pair, chunk), strict=True)
+    return labels, vectors
+
+
+def _pair(record: Any) -> Any:
+    if hasattr(record, "features"):
+        return record.label, record.features
+    return (None, None) if record is None else record
+
+
 def _dense(vector: Any) -> Any:
     return vector.toArray() if hasattr(vector, "toArray") else vector
 
 
 def _vectors(vectors: Sequence[Any]) -> pa.Array:
     """In the layout of a Spark ML vector column, where dense and sparse rows may mix."""
+    if {kind.__name__ for kind in set(map(type, vectors))} == {"DenseVector"}:
+        return _lists([vector.array for vector in vectors], np.float64)
     values = _lists([() if v is None else getattr(v, "values", v) for v in vectors], np.float64)
-    if not any(hasattr(vector, "indices") or vector is None for vector in vectors):
-        return values
-    is_sparse = [hasattr(vector, "indices") for vector in vectors]
-    sizes = [v.size if sparse else None for v, sparse in zip(vectors, is_sparse, strict=True)]
+    sizes = [vector.size if hasattr(vector, "indices") else None for vector in vectors]
     indices = _lists([getattr(vector, "indices", ()) for vector in vectors], np.int32)
     return pa.StructArray.from_arrays(
         [pa.nulls(len(vectors), pa.int8()), pa.array(sizes, pa.int32()), indices, values],

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # Up to here, fetching a batch costs less than starting a Python task on it.
 DRIVER_CELLS = 500_000
+# Caching the rows costs more than a pass over Parquet, and most fits have ended by then.
+KEEPING_PASS = 5
 
 
 class OnExecutors:
@@ -29,10 +31,12 @@ class OnExecutors:
     def __init__(self, packed: Any, packing: Packing, tree: Tree) -> None:
         self.packed, self.packing, self.tree = packed, packing, tree
         self._kept: Any = None
+        self._passes = 0
 
-    def reduce(self, task: Task, comes_again: bool) -> Summary:
+    def reduce(self, task: Task) -> Summary:
+        self._passes += 1
         # Serverless compute, which is reached through Connect, has no cache.
-        if comes_again and self._kept is None and cluster.context_of(self.packed.sparkSession):
+        if self._passes == KEEPING_PASS and cluster.context_of(self.packed.sparkSession):
             self._kept = kept.keep(self.packed)
             weakref.finalize(self, _release, self._kept).atexit = False
         if self._kept is None:
@@ -56,7 +60,7 @@ class StaticRows:
         packing = Packing.of(self._frame, task.columns)
         if self._executors is None or self._executors.packing != packing:
             self._executors = OnExecutors(packing.pack(self._frame), packing, self._tree)
-        return self._executors.reduce(task, comes_again=not task.is_only_pass)
+        return self._executors.reduce(task)
 
 
 class MicroBatches:
@@ -92,8 +96,8 @@ class MicroBatch:
             self.fetched, self.driver_rows = _fetch(self.executors.packed, self.driver_rows), None
         if self.fetched is not None:
             summary = _on_packed(task, self.executors.packing, self.fetched)
-        else:  # Other solvers seldom need a second pass over a micro-batch.
-            summary = self.executors.reduce(task, task.keeps_blocks)
+        else:
+            summary = self.executors.reduce(task)
         self.stream.last_rows = summary.tally.seen
         return summary
 

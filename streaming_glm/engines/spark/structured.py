@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -12,6 +14,7 @@ from streaming_glm import learning
 from streaming_glm.design.roles import columns_for
 from streaming_glm.engines.spark import cluster, following
 from streaming_glm.engines.spark.file_source import FileSourceWatch
+from streaming_glm.engines.spark.lock import alone_on
 from streaming_glm.engines.spark.packing import Packing, arrow_schema
 from streaming_glm.engines.spark.place import place_of
 from streaming_glm.engines.spark.progress import Progress, Report
@@ -33,7 +36,14 @@ def train_on(
     place = place_of(checkpoint, cluster.context_of(stream.sparkSession))
     progress = Progress(place, model.current_state())
     packed, learner = prepare(stream, progress, report)
-    query = start(packed, learner, progress, trigger)
+    # Spark would stop an earlier run of the same query anyway. It must let go of the lock first.
+    for earlier in stream.sparkSession.streams.active:
+        if earlier.id == progress.journal.query_id():
+            earlier.stop()
+    with ExitStack() as lock:
+        lock.enter_context(alone_on(place))
+        query = start(packed, learner, progress, trigger)
+        Thread(target=_hold_until_ended, args=(lock.pop_all(), query), daemon=True).start()
     model.follow(_Feed(query, progress))
     following.announce(model, place)
     return query
@@ -54,13 +64,7 @@ def prepare(stream: Any, progress: Progress, report: Report | None) -> tuple[Any
 def start(
     stream: Any, learn: Callable[[Any, int], None], progress: Progress, trigger: dict | None
 ) -> Any:
-    session = stream.sparkSession
-    cluster.equip(cluster.context_of(session))
-    # Spark stops an earlier run of the same query anyway. It must not write during the checks.
-    query_id = progress.journal.query_id()
-    for earlier in session.streams.active:
-        if earlier.id == query_id:
-            earlier.stop()
+    cluster.equip(cluster.context_of(stream.sparkSession))
     progress.begin()
     writer = stream.writeStream.foreachBatch(learn)
     writer = writer.option("checkpointLocation", f"{progress.place.for_spark}/spark")
@@ -69,6 +73,11 @@ def start(
         query.stop()
         raise progress.out_of_sight()
     return query
+
+
+def _hold_until_ended(lock: ExitStack, query: Any) -> None:
+    with lock, suppress(Exception):  # A failure is for the query's owner to see.
+        query.awaitTermination()
 
 
 @dataclass
