@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from streaming_glm.design.arrow import blocks_of
 from streaming_glm.engines.spark import cluster, expression
 from streaming_glm.engines.spark.packing import arrow_schema, by_position
 from streaming_glm.engines.spark.tree import Batches
-from streaming_glm.state import State
+from streaming_glm.state import Estimate, State
 
 PROBABILITY = "probability"
 
@@ -69,7 +69,8 @@ def predict(state: State, frame: Any, name: str) -> Any:
 
 def lightened(state: State) -> State:
     """Without the curvature and the records, which tasks would be sent for nothing."""
-    estimate = state.estimate and replace(state.estimate, past=None)  # type: ignore[arg-type]
+    full = state.estimate
+    estimate = full and Estimate(full.mode, full.coefficients, None)  # type: ignore[arg-type]
     return State(state.settings, state.columns, estimate)
 
 
