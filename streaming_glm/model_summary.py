@@ -119,7 +119,9 @@ class ModelSummary:
                 "lower": f"{50 - 50 * self.level:g} %",
                 "upper": f"{50 + 50 * self.level:g} %",
             }
-        shown = np.sort(np.argsort(-np.abs(self.values["estimate"]), kind="stable")[:most])
+        sizes = np.abs(self.values["estimate"])
+        shown = np.arange(len(sizes)) if len(sizes) <= most else sizes.nonzero()[0]
+        shown = np.sort(shown[np.argsort(-sizes[shown], kind="stable")[:most]])
         rows = [
             [printable(self.terms[at]), *(_cell(key, self.values[key][at]) for key in titles)]
             for at in shown.tolist()
