@@ -5,6 +5,7 @@ streaming-glm summary claims.glm --json
 """
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 
 
@@ -20,4 +21,6 @@ def run(args: Namespace) -> None:
     from streaming_glm.inference import summarize
 
     summary = summarize(storage.load(args.path or args.model))
-    print(json.dumps(summary.to_dict(), indent=2, allow_nan=False) if args.json else summary)
+    text = json.dumps(summary.to_dict(), indent=2, allow_nan=False) if args.json else str(summary)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))

@@ -77,7 +77,7 @@ class DelimitedReader:
             types = dict.fromkeys(names, pa.string()) | {str(p): cells.NUMBER for p in numbers}
             with suppress(pa.ArrowInvalid):
                 table = csv.read_csv(
-                    pa.BufferReader(chunk),
+                    text.for_arrow(chunk),
                     csv.ReadOptions(column_names=names),
                     csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
                     csv.ConvertOptions(

@@ -109,7 +109,7 @@ def _parse(chunk: bytes, kinds: dict[str, pa.DataType]) -> list[pa.Array] | None
     schema = pa.schema(kinds)
     options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
     try:
-        table = pyarrow.json.read_json(pa.BufferReader(chunk), parse_options=options)
+        table = pyarrow.json.read_json(text.for_arrow(chunk), parse_options=options)
     except pa.ArrowInvalid:
         return None
     return [column.combine_chunks() for column in table.columns]

@@ -63,6 +63,13 @@ def chunks(
         yield from _records(blocks, whole_records, part)
 
 
+def for_arrow(chunk: bytes) -> pa.BufferReader:
+    """A copy, since Arrow's threads abort the process if they free Python's bytes as it exits."""
+    buffer = pa.allocate_buffer(len(chunk))
+    pa.FixedSizeBufferWriter(buffer).write(chunk)
+    return pa.BufferReader(buffer)
+
+
 def report_malformed(file: File, lines: list[str], fault: str) -> None:
     if lines:
         message = "%s: %d row(s) %s and count as missing in every column, such as: %.80r"
