@@ -28,7 +28,6 @@ SMALL_STEP = 0.1  # a batch's quadratic can be trusted this far
 SMALL_TERM_STEP = 1.0  # likewise for the rows of one term, however few they are
 LONGEST_STEP = 5.0  # at first; steps that work earn longer ones
 SHORTEST_STEP = 1e-7
-FEW_BATCHES = 5
 STREAM_PASSES = 30
 LOST_FACTOR = 100  # a loss this many times the usual one calls for a fresh start
 
@@ -71,10 +70,7 @@ class Search:
         if not (self.begin_afresh() if before is None else self._begin_at(before, is_scored)):
             return before
         for step in self.steps(STREAM_PASSES):
-            # Errors average out over many batches, but not while one batch is much of the whole.
-            batches = self.objective.total.sums.weight / (self.batch.sums.weight or 1e-300)
-            small = SMALL_STEP * min(1.0, batches / FEW_BATCHES)
-            if step.size < small and step.of_terms.max() < SMALL_TERM_STEP:
+            if step.size < SMALL_STEP and step.of_terms.max() < SMALL_TERM_STEP:
                 return self.estimate(step.goal, converged=True)
         return self.estimate(self.point, converged=False)
 
