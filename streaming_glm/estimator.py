@@ -11,12 +11,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from streaming_glm import learning, scoring, storage, tuning
+from streaming_glm import learning, scoring, storage
 from streaming_glm.arrays import Array
 from streaming_glm.design.columns import FeatureChoice
 from streaming_glm.engines import Rows, memory
 from streaming_glm.errors import DataError, StreamingGLMError
 from streaming_glm.families import Family
+from streaming_glm.learning import tuning
 from streaming_glm.settings import GradientDescent, Settings
 from streaming_glm.state import State
 from streaming_glm.storage.places import Location

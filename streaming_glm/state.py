@@ -13,10 +13,10 @@ from streaming_glm.design.basis import Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.design.terms import Terms
 from streaming_glm.errors import DataError
-from streaming_glm.forgetting import Clock
 from streaming_glm.reduction.evidence import Evidence
 from streaming_glm.reduction.tally import Tally
 from streaming_glm.settings import Settings
+from streaming_glm.solvers.forgetting import Clock
 
 
 @dataclass(frozen=True, eq=False)

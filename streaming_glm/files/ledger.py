@@ -84,7 +84,11 @@ def _check_unchanged(file: File, size: int, modified: int, fingerprint: str) -> 
             "unlearned. Restore it and put new rows in a new file, or fit anew."
         )
     if size > _WHOLE:
-        log.warning("Skipped %s: its date is new, but not its size or samples.", file.location)
+        date = datetime.fromtimestamp(modified / 1000, UTC).isoformat(timespec="milliseconds")
+        raise DataError(
+            f"{file.location} has a new date since the model learned it, and may have changed. If "
+            f"it has not, restore its date (touch -d {date}) or leave it out of the input."
+        )
 
 
 def _former_location(file: File, candidates: list[str], ledger: Mapping[str, Any]) -> str | None:

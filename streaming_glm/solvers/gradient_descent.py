@@ -11,11 +11,11 @@ from streaming_glm.design.basis import Basis, Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.design.terms import Terms
 from streaming_glm.errors import DivergenceError, SettingsError
-from streaming_glm.passes import Passes
 from streaming_glm.reduction.evidence import Evidence, merged
 from streaming_glm.reduction.measures import AtCoefficients
 from streaming_glm.reduction.softmax import measure_at
 from streaming_glm.settings import GradientDescent, Settings
+from streaming_glm.solvers.passes import Passes
 from streaming_glm.solvers.penalty import Penalty
 from streaming_glm.solvers.solver import OnPass, Solver
 from streaming_glm.state import Estimate

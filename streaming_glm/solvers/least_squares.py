@@ -1,9 +1,9 @@
 """Gaussian models with the identity link: one pass, and exact for every order and batch size."""
 
 from streaming_glm.design.columns import Columns
-from streaming_glm.passes import Passes
 from streaming_glm.reduction.measures import AboutLabels
 from streaming_glm.solvers.objective import Objective
+from streaming_glm.solvers.passes import Passes
 from streaming_glm.solvers.solver import OnPass, Solver
 from streaming_glm.state import Estimate
 

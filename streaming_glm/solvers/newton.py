@@ -8,9 +8,9 @@ import numpy as np
 
 from streaming_glm.design.basis import Coefficients
 from streaming_glm.design.columns import Columns
-from streaming_glm.passes import Passes
 from streaming_glm.solvers.null_model import NullModel
 from streaming_glm.solvers.objective import Objective
+from streaming_glm.solvers.passes import Passes
 from streaming_glm.solvers.search import SMALL_STEP, Search, Step
 from streaming_glm.solvers.solver import OnPass, Solver
 from streaming_glm.solvers.warm_start import Streaming

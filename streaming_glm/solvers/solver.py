@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from streaming_glm.design.columns import Columns
-from streaming_glm.passes import Passes
 from streaming_glm.settings import Settings
+from streaming_glm.solvers.passes import Passes
 from streaming_glm.state import Estimate
 
 OnPass = Callable[[Estimate], None]

@@ -14,11 +14,11 @@ from streaming_glm.design.basis import Basis, Coefficients, Predictor
 from streaming_glm.design.columns import Categorical, Columns, Feature, Hashed
 from streaming_glm.design.labels import as_text
 from streaming_glm.design.terms import Terms
-from streaming_glm.forgetting import Clock
 from streaming_glm.reduction.evidence import Evidence, Spread, Sums
 from streaming_glm.reduction.quadratic import Quadratic
 from streaming_glm.reduction.tally import Runs, Tally
 from streaming_glm.settings import Classes, GradientDescent, Settings
+from streaming_glm.solvers.forgetting import Clock
 from streaming_glm.state import Contest, Estimate, State
 
 Document = dict[str, Any]

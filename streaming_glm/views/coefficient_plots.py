@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streaming_glm import tuning
 from streaming_glm.arrays import Array
 from streaming_glm.errors import SettingsError
-from streaming_glm.history import TRAIL_TERMS
+from streaming_glm.learning import tuning
+from streaming_glm.learning.history import TRAIL_TERMS
 from streaming_glm.views.drawing import (
     BLUE,
     GREY,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from streaming_glm.history import TRAIL_TERMS
+from streaming_glm.learning.history import TRAIL_TERMS
 from streaming_glm.model_summary import printable
 from streaming_glm.views import markup
 from streaming_glm.views.wording import SCORES, counted

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.passes import Passes
 from streaming_glm.reduction.evidence import Evidence, Sums
 from streaming_glm.settings import Settings
 from streaming_glm.solvers.null_model import NullModel
+from streaming_glm.solvers.passes import Passes
 from streaming_glm.wide.estimate import Memory
 from streaming_glm.wide.keys import Keys
 from streaming_glm.wide.measures import AtValues, OfWeights, Survey

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from streaming_glm.design.columns import Columns
-from streaming_glm.passes import Passes
+from streaming_glm.solvers.passes import Passes
 from streaming_glm.solvers.solver import OnPass, Solver
 from streaming_glm.state import Estimate
 from streaming_glm.wide.batch import Batch

@@ -84,3 +84,14 @@ def test_a_file_that_grew_while_it_was_read_is_not_recorded(save):
     save("y\n1\n2\n")
     with pytest.raises(DataError, match="changed while it was read"):
         ledger.entries(found)
+
+
+def test_a_large_file_with_a_new_date_is_refused_until_the_date_is_restored(tmp_path):
+    path = tmp_path / "large.csv"
+    path.write_text("x\n" + "1\n" * (9 << 20))
+    provenance, date = ledger.recorded({}, ledger.entries(files.find([str(path)]))), path.stat()
+    os.utime(path, (0, 0))
+    with pytest.raises(DataError, match="may have changed"):
+        ledger.unlearned(provenance, files.find([str(path)]))
+    os.utime(path, ns=(date.st_atime_ns, date.st_mtime_ns))
+    assert ledger.unlearned(provenance, files.find([str(path)])) == []
