@@ -37,7 +37,7 @@ class CompiledMatrix(DesignMatrix):
     def moments(self, weight: Array | None, slope: Array, origin: Array | None = None) -> Moments:
         size, rows = self.basis.terms.size, len(self.block)
         gram, (sums, reach) = np.zeros((size, size)), np.zeros((2, size))
-        weight = np.ones(rows) if weight is None else np.require(weight, float, "CW")
+        weight = np.ones(rows) if weight is None else np.require(weight, float, ["C", "W"])
         arguments = (self.cells, self.is_by_row, self.origin, self.levels, weight, slope)
         _accumulate(*arguments, _panel(1 + len(self.origin)), gram, sums, reach)
         return Moments(gram, sums, None if origin is None else reach)

@@ -195,7 +195,7 @@ def _arrow(name: str, values: Any) -> Any:
 
 def _array(values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(float).filled(np.nan)
+        return np.ma.filled(values.astype(float), np.nan)
     try:
         return np.asarray(values)
     except ValueError:
