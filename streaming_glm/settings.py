@@ -154,7 +154,8 @@ class Settings:
         if self.tikhonov is not None:
             self._set("tikhonov", _finite_array(self.tikhonov, "tikhonov", dimensions=2))
         if (weights := self.penalty_weights) is not None:
-            names = list(weights) if isinstance(weights, Mapping) else None
+            keys = list(weights.keys()) if hasattr(weights, "keys") else [0]  # a pandas Series too
+            names = keys if all(isinstance(key, str) for key in keys) else None
             values = [weights[name] for name in names] if names is not None else weights
             values = _finite_array(values, "penalty_weights", dimensions=1)
             _require(bool((values >= 0).all()), self, "penalty_weights", "0 or more each")

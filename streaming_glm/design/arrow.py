@@ -53,7 +53,7 @@ class _Reader:
         if any(feature.width is None for feature in columns.features):
             sized = (replace(f, width=widths.get(f.name, f.width)) for f in columns.features)
             columns = replace(columns, features=tuple(sized))
-        categories = tuple(self._coded(feature.name) for feature in columns.categorical)
+        categories = tuple(self._category(feature.name) for feature in columns.categorical)
         label = self._label()
         weight, offset = self._role(columns.weight), self._role(columns.offset)
         time = None if columns.time is None else self._seconds(columns.time)
@@ -128,6 +128,12 @@ class _Reader:
         found = labels.coded(name, self.batch.column(name))
         self.faults.append(Fault(name, NULL, found.codes < 0))
         return found
+
+    def _category(self, name: str) -> Coded:
+        codes, levels = self._coded(name)
+        if self.columns.classes == ():  # they are being found, and must keep their spelling
+            return Coded(codes, levels)
+        return Coded(codes, [labels.TRUTHS.get(level, level) for level in levels])
 
     def _hashed(self, feature: Feature) -> Any:
         from scipy.sparse import csr_matrix

@@ -1,5 +1,6 @@
 """Labels and levels of any type, compared by their text."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,11 @@ from streaming_glm.arrays import Array
 from streaming_glm.design.block import UNKNOWN_CLASS, Coded, Fault
 from streaming_glm.design.columns import is_text
 from streaming_glm.errors import DataError
+
+# How files spell booleans, which must be the same levels as Arrow's.
+TRUTHS = {spell(word): word for word in ("true", "false") for spell in (str.title, str.upper)}
+# Midnight, and the zeros that only show a time's unit.
+IDLE_DIGITS = re.compile(r" 00:00:00(\.0+)?$|\.0+(?!\d)|(?<=\.\d{3})(000)+(?!\d)|(?<=\.\d{6})000")
 
 
 def coded(name: str, column: pa.Array) -> Coded:
@@ -36,9 +42,13 @@ def class_positions(name: str, column: pa.Array, classes: tuple[Any, ...]) -> tu
 
 
 def as_text(values: pa.Array) -> list[str | None]:
-    """3 and 3.0 are spelled alike, so that levels survive a change of their column's type."""
+    """Levels are spelled so that they survive a change of their column's type, as 3 to 3.0."""
+    if is_text(values.type):
+        return values.to_pylist()
     if not pa.types.is_floating(values.type):
-        return (values if is_text(values.type) else values.cast(pa.string())).to_pylist()
+        texts = values.cast(pa.string()).to_pylist()
+        is_timed = pa.types.is_timestamp(values.type) or pa.types.is_time(values.type)
+        return [text and IDLE_DIGITS.sub("", text) for text in texts] if is_timed else texts
     spelled = zip(values.to_pylist(), values.cast(pa.string()).to_pylist(), strict=True)
     return [
         None if value is None or value != value else str(int(value)) if value % 1 == 0 else text

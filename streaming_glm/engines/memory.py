@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from streaming_glm.arrays import Array
+from streaming_glm.design import inputs
 from streaming_glm.design.arrow import blocks_of
 from streaming_glm.design.block import Block
 from streaming_glm.design.columns import (
-    MOST_BITS,
     OFFSET_ARGUMENT,
     WEIGHT_ARGUMENT,
     Columns,
@@ -82,7 +82,12 @@ def rows_of(
     known: Columns | None = None,
 ) -> MemoryRows:
     """`data` is X beside its `label`, or a frame. `known` spares converting its other columns."""
-    if not _has_named_columns(data):
+    if not inputs.has_named_columns(data):
+        if settings.offset is not None and offset is None:
+            raise DataError(
+                f"The model takes its offset from the column {settings.offset!r}, which an array "
+                "lacks. Pass offset=, or a data frame."
+            )
         return ArrayRows(data, label, weight, offset)
     beside = {
         settings.label: label,
@@ -94,17 +99,22 @@ def rows_of(
         wanted = {*known.needed, *beside, settings.time}
     elif settings.features is not None:
         wanted = {*map(name_of, settings.features), *beside, settings.time}
+    elif label is not None and inputs.holds_other(data, settings.label, label):
+        raise DataError(
+            f"X has a column {settings.label!r} that differs from y. Drop it, or set label= to "
+            "another name to use it as a feature."
+        )
     return FrameRows(data, {k: v for k, v in beside.items() if v is not None}, wanted)
 
 
 class ArrayRows(MemoryRows):
     def __init__(self, matrix: Any, label: Any, weight: Any, offset: Any) -> None:
         super().__init__()
-        self.numbers = _matrix(matrix)
+        self.numbers = inputs.matrix_of(matrix)
         self.shape = rows, _ = self.numbers.shape
-        self.label = None if label is None else _column("y", label, rows)
+        self.label = None if label is None else inputs.column_of("y", label, rows)
         self.weight, self.offset = (
-            None if values is None else _floats(name, _column(name, values, rows))
+            None if values is None else inputs.floats_of(name, inputs.column_of(name, values, rows))
             for name, values in (("sample_weight", weight), ("offset", offset))
         )
 
@@ -139,21 +149,25 @@ class ArrayRows(MemoryRows):
             )
         block = Block(columns, self.numbers, weight=self.weight, offset=self.offset)
         if columns.label and columns.classes:
-            block.label, fault = class_positions("y", _arrow("y", self._labels()), columns.classes)
+            block.label, fault = class_positions(
+                "y", inputs.arrow_column("y", self._labels()), columns.classes
+            )
             block.faults = (fault,)
         elif columns.label:
-            block.label = _floats("y", self._labels())
+            block.label = inputs.floats_of("y", self._labels())
         yield block if rows.indices(length)[:2] == (0, length) else block[rows]
 
 
 class FrameRows(MemoryRows):
     def __init__(self, frame: Any, beside: dict[str, Any], wanted: set[Any] | None) -> None:
         super().__init__()
-        if _is_pandas(frame):
+        if inputs.is_pandas(frame):
             # Columns that are not wanted keep their names, for messages, but are not converted.
             names = [str(name) for name in frame.columns]
             arrays = [
-                _arrow(name, series) if wanted is None or name in wanted else pa.nulls(len(frame))
+                inputs.arrow_column(name, series)
+                if wanted is None or name in wanted
+                else pa.nulls(len(frame))
                 for name, (_, series) in zip(names, frame.items(), strict=True)
             ]
         else:
@@ -161,7 +175,10 @@ class FrameRows(MemoryRows):
             names, arrays = table.column_names, table.columns
         rows = len(arrays[0]) if arrays else None
         pairs = [pair for pair in zip(names, arrays, strict=True) if pair[0] not in beside]
-        pairs += [(name, _arrow(name, _column(name, v, rows))) for name, v in beside.items()]
+        pairs += [
+            (name, inputs.arrow_column(name, inputs.column_of(name, v, rows)))
+            for name, v in beside.items()
+        ]
         self.table = pa.table([array for _, array in pairs], [name for name, _ in pairs])
         self.shape, self.decoded_cells = self.table.shape, prod(self.table.shape)
 
@@ -171,82 +188,3 @@ class FrameRows(MemoryRows):
     def blocks(self, columns: Columns, rows: slice = ALL) -> Iterator[Block]:
         columns.require(self.table.column_names)
         return blocks_of(self.table[rows].to_batches(FRAME_ROWS), columns)
-
-
-def _is_pandas(data: Any) -> bool:
-    return hasattr(data, "iloc") and hasattr(data, "columns")
-
-
-def _has_named_columns(data: Any) -> bool:
-    if _is_pandas(data):
-        is_numbered = all(not isinstance(name, str) for name in data.columns)
-        return not (is_numbered and all(kind.kind in "fiub" for kind in data.dtypes))
-    return isinstance(data, pa.Table | pa.RecordBatch) or hasattr(data, "get_columns")
-
-
-def _arrow(name: str, values: Any) -> Any:
-    if getattr(values, "dtype", None) is not None and hasattr(values.dtype, "fill_value"):
-        values = np.asarray(values)  # a pandas sparse column
-    try:
-        return pa.array(values, from_pandas=True)
-    except pa.ArrowException as error:
-        raise DataError(f"Column {name!r} must hold values of one type: {error}") from None
-
-
-def _array(values: Any) -> Array:
-    if isinstance(values, np.ma.MaskedArray):
-        return np.ma.filled(values.astype(float), np.nan)
-    try:
-        return np.asarray(values)
-    except ValueError:
-        raise DataError("The rows must all have one length.") from None
-
-
-def _matrix(matrix: Any) -> Any:
-    if hasattr(matrix, "tocsr"):
-        from scipy.sparse import csr_matrix
-
-        matrix = csr_matrix(matrix, dtype=np.float64)
-    else:
-        matrix = _array(matrix)
-        if matrix.shape == (0,):
-            return np.empty((0, 0))
-        if matrix.ndim != 2:
-            raise DataError(
-                f"X must have 2 dimensions, rows by features, but has {matrix.ndim}. Reshape your "
-                "data: X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
-            )
-        if matrix.dtype.kind not in "fiub":
-            matrix = _floats("X", matrix)
-    if matrix.shape[1] > 2**MOST_BITS:
-        raise DataError(f"X has {matrix.shape[1]:,} features; the limit is {2**MOST_BITS:,}.")
-    return matrix
-
-
-def _column(name: str, values: Any, rows: int | None) -> Array:
-    column = _array(values)
-    if column.ndim == 0 and name != "y" and rows is not None:
-        column = np.full(rows, column)
-    if column.shape[1:] == (1,):
-        column = column[:, 0]
-    if column.ndim != 1 or rows not in (None, len(column)):
-        raise DataError(
-            f"{name.strip('<>')} must have one value for each of the {rows} rows, "
-            f"but has the shape {column.shape}."
-        )
-    return column
-
-
-def _floats(name: str, values: Array) -> Array:
-    if values.dtype.kind == "c":
-        raise DataError(f"Complex data not supported, and {name} is complex.")
-    if values.dtype == object:
-        from pandas import isna
-
-        values = np.where(isna(values), np.nan, values)
-    try:
-        return values.astype(np.float64, copy=False)
-    except ValueError as error:
-        raise DataError(
-            f"{name} must hold numbers ({error}). For categories, pass a data frame."
-        ) from None

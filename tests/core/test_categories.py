@@ -123,3 +123,22 @@ def test_insurance_categories_against_statsmodels(shared_data):
         assert streamed.term_names_ == model.term_names_
         deviance = family.deviance(frame.claimcst0.to_numpy(), streamed.predict(frame))
         assert deviance < (1 + bound) * peer.deviance
+
+
+DAYS = pd.to_datetime(["2020-01-01", "2020-01-02"])
+MOMENTS = np.array(["2020-01-01T10:00:00.5", "2020-01-01T10:00:20"], dtype="datetime64[ns]")
+
+
+@pytest.mark.parametrize(
+    ("learned", "scored"),
+    [
+        ([False, True], ["False", "TRUE"]),
+        (DAYS, DAYS.date),
+        (DAYS, ["2020-01-01", "2020-01-02"]),
+        (MOMENTS, MOMENTS.astype("datetime64[ms]")),
+        (pd.cut([1, 9], [0, 5, 10]), ["(0, 5]", "(5, 10]"]),
+    ],
+)
+def test_levels_match_across_types(learned, scored):
+    model = StreamingGLM(features=[Categorical("k")]).fit(pd.DataFrame({"k": learned}), [1, 5])
+    assert_allclose(model.predict(pd.DataFrame({"k": scored})), [1, 5])

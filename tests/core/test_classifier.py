@@ -110,3 +110,8 @@ def test_mistakes(tmp_path):
     StreamingGLM().fit([[0], [1]], [0, 1]).save(tmp_path / "model")
     with pytest.raises(SettingsError, match="StreamingGLM.load"):
         StreamingLogisticRegression.load(tmp_path / "model")
+
+
+def test_classes_keep_their_spelling():
+    model = StreamingLogisticRegression(alpha=0.01).fit([[0], [1]], ["False", "True"])
+    assert list(model.predict([[0], [1]])) == ["False", "True"]

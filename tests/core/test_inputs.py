@@ -138,3 +138,28 @@ def test_neither_spark_nor_mpi_is_needed():
         "print(StreamingGLM().fit([[1], [2]], [2, 4]).coef_.round(9))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[2.]\n"
+
+
+def test_times_in_arrays_are_seconds_whatever_their_unit():
+    days = np.array([["2020-01-01"], ["2020-01-02"]], dtype="datetime64[ns]")
+    model = StreamingGLM().fit(days, np.array([0, 86_400_000], dtype="timedelta64[ms]"))
+    assert_allclose(
+        [*model.coef_, *model.predict(days.astype("datetime64[D]"))], [1, 0, 86_400], atol=1e-9
+    )
+
+
+def test_a_column_called_label_beside_y_is_the_label_or_an_error():
+    assert StreamingGLM().fit(FRAME, Y).term_names_ == ["a", "b", "c"]
+    with pytest.raises(DataError, match="'label' that differs from y"):
+        StreamingGLM().fit(FRAME, Y + 1)
+
+
+def test_a_named_offset_is_never_taken_as_zero():
+    with pytest.raises(DataError, match="offset from the column 'c'"):
+        StreamingGLM(offset="c").fit(FRAME).predict(X[:, :2])
+
+
+def test_a_series_of_penalty_weights_goes_by_name():
+    weights = {"c": 0, "b": 1, "a": 1}
+    models = [StreamingGLM(alpha=1, penalty_weights=w) for w in (weights, pd.Series(weights))]
+    assert_allclose(*(model.fit(FRAME).coef_ for model in models))
