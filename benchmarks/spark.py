@@ -1,6 +1,6 @@
 """Spark: each micro-batch, DStreams, static fits and scoring, beside Spark's own learners.
 
-`python -m benchmarks.spark` takes about five minutes. Name parts to run only those, unpublished.
+`python -m benchmarks.spark` takes about six minutes. Name parts to run only those, unpublished.
 """
 
 import os

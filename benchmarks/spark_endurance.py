@@ -19,8 +19,8 @@ METHOD = """
 **2,000 batches.** `train_on` follows a Parquet folder on `local[2]`, a file of 500 rows a batch.
 Each row covers the 250 batches up to it. CPU time is that of the Python and Java processes
 together, and the Java heap is measured after a collection. A model file grows until its history
-holds 500 batches. Spark is set to prune its own logs and pages early, so that they level off within
-the run. Its list of the files that it has seen, in `spark/`, still grows with them.
+holds 500 batches. Spark's own log of files, in `spark/`, grows with them, and the times include it.
+They are sensitive to other work on the machine.
 
 **1,000 partitions.** `fit` on 100,000 rows of 500 features in 1,000 partitions, whose summaries
 come to 2 GB, on `local-cluster` with two executor processes. The driver's JVM, which here also
@@ -33,9 +33,7 @@ def many_batches(folder: Path) -> list[dict[str, object]]:
         land(folder / "in", f"{batch}.parquet", table(500, batch))
     # Spark's pages about past jobs would otherwise fill up over the first thousand.
     kept = ["spark.ui.retainedJobs", "spark.ui.retainedStages", "spark.sql.ui.retainedExecutions"]
-    # Likewise its log of files, which it would begin to prune only after ten minutes.
-    pruned = {"spark.sql.streaming.fileSource.log.cleanupDelay": "5s"}
-    spark = local_session(**dict.fromkeys(kept, "100"), **pruned)
+    spark = local_session(**dict.fromkeys(kept, "100"))
     jvm, python = spark.sparkContext._jvm, psutil.Process()
     java = psutil.Process(jvm.ProcessHandle.current().pid())
     marks, windows = [], []

@@ -10,7 +10,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from streaming_glm import learning
 from streaming_glm.design.columns import name_of
 from streaming_glm.design.roles import columns_for
 from streaming_glm.engines.spark.packing import Packing, arrow_schema
@@ -54,8 +53,7 @@ class Messages:
         schema = pa.schema([*inner.items(), *map(envelope.field, outer)])
         parsed = _parsed(frame, inner, outer, settings.time)
         packing = Packing.of(parsed, columns_for(settings, state.columns, schema))
-        rows = self._batches.rows(packing.pack(parsed), packing, schema, state)
-        return learning.update(state, rows)
+        return self._batches.learn(state, packing.pack(parsed), packing, schema)
 
 
 def _sampled_kinds(frame: Any) -> tuple[dict[str, pa.DataType], int]:

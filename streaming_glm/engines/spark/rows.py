@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 DRIVER_CELLS = 500_000
 # Caching the rows costs more than a pass over Parquet, and most fits have ended by then.
 KEEPING_PASS = 5
+THIN_TERMS = 256
 
 
 class OnExecutors:
@@ -70,13 +71,19 @@ class MicroBatches:
         self.tree = Tree()
         self.last_rows: int | None = None
 
-    def rows(self, packed: Any, packing: Packing, schema: pa.Schema, state: State) -> MicroBatch:
+    def learn(self, state: State, packed: Any, packing: Packing, schema: pa.Schema) -> State:
+        from streaming_glm import learning  # Executors import this module, and need no solver.
+        from streaming_glm.engines import threads
+
         width = state.columns.width if state.trained and state.columns else DRIVER_CELLS
         most = DRIVER_CELLS // (width + len(packing.names))
         # With room to grow, so that a batch near the limit is not read twice time after time.
-        looks_small = self.last_rows is not None and 2 * self.last_rows < most
+        looks_small = state.trained and self.last_rows is not None and 2 * self.last_rows < most
         executors = OnExecutors(packed, packing, self.tree)
-        return MicroBatch(self, executors, schema, most if looks_small else None)
+        rows = MicroBatch(self, executors, schema, most if looks_small else None)
+        # Once woken, BLAS's threads spin for longer than such a batch takes, on Spark's cores.
+        is_thin = looks_small and state.learned()[1].terms.size <= THIN_TERMS
+        return threads.mapped(partial(learning.update, state), [rows], is_thin)[0]
 
 
 @dataclass

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from streaming_glm import learning
 from streaming_glm.design.roles import columns_for
 from streaming_glm.engines.spark import cluster, following
 from streaming_glm.engines.spark.file_source import FileSourceWatch
@@ -95,8 +94,7 @@ class Learner:
         def learn(state: State) -> State:
             files = self.progress.journal.files(batch)
             self.watch.refuse_learned(state, files)
-            rows = self.batches.rows(frame, self.packing, self.schema, state)
-            learned = learning.update(state, rows)
+            learned = self.batches.learn(state, frame, self.packing, self.schema)
             self.watch.refuse_incomplete(state, learned, files)
             return self.watch.noting(learned, files)
 
