@@ -62,11 +62,11 @@ def on_each_rank(flags):
     """The job itself, with its passes observed."""
     from mpi4py import MPI
 
-    from streaming_glm import file_learning
     from streaming_glm.cli import mpi_fit
     from streaming_glm.engines.mpi.rows import SharedRows
+    from streaming_glm.learning import from_files
 
-    passes, found, reduce, fit = [], {}, SharedRows.reduce, file_learning.fit
+    passes, found, reduce, fit = [], {}, SharedRows.reduce, from_files.fit
 
     def observed_reduce(rows, task):
         team, started = rows._team, perf_counter()
@@ -82,7 +82,7 @@ def on_each_rank(flags):
         found.update(seconds=perf_counter() - started, passes=state.history[-1]["passes"])
         return state
 
-    SharedRows.reduce, file_learning.fit = observed_reduce, observed_fit
+    SharedRows.reduce, from_files.fit = observed_reduce, observed_fit
     assert mpi_fit.main(flags) == 0
     peaks = MPI.COMM_WORLD.gather(peak_megabytes())
     if peaks:

@@ -21,8 +21,8 @@ from streaming_glm.cli import console, options
 from streaming_glm.errors import SettingsError
 
 if TYPE_CHECKING:
-    from streaming_glm.file_learning import Engine
     from streaming_glm.files import File
+    from streaming_glm.learning.from_files import Engine
     from streaming_glm.state import State
 
 log = logging.getLogger(__name__)
@@ -42,8 +42,9 @@ def run(args: Namespace) -> None:
 
 
 def learn(args: Namespace, engine: Engine) -> None:
-    from streaming_glm import file_learning, files
+    from streaming_glm import files
     from streaming_glm.engines.files import required
+    from streaming_glm.learning import from_files
 
     started = perf_counter()
     with console.input_files(args) as found:
@@ -52,7 +53,7 @@ def learn(args: Namespace, engine: Engine) -> None:
         if declared := options.declared_columns(args):
             schema = files.schema(found, options.named_columns(args), not args.features, declared)
             columns = required(schema, found).names
-        state = file_learning.fit(options.settings_from(args, columns), found, engine, args.model)
+        state = from_files.fit(options.settings_from(args, columns), found, engine, args.model)
     if not args.features:
         _warn_of_identifiers(state)
     report(state, state.n_rows, len(found), perf_counter() - started, args.model)

@@ -18,7 +18,7 @@ from streaming_glm.cli import console, fit, options
 from streaming_glm.errors import SettingsError
 
 if TYPE_CHECKING:
-    from streaming_glm.file_learning import Engine
+    from streaming_glm.learning.from_files import Engine
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +38,9 @@ def run(args: Namespace) -> None:
 
 
 def learn(args: Namespace, engine: Engine) -> None:
-    from streaming_glm import file_learning, learning, storage
+    from streaming_glm import learning, storage
     from streaming_glm.files import ledger
+    from streaming_glm.learning import from_files
     from streaming_glm.storage.format import encode
 
     started, stored = perf_counter(), storage.load(args.model)
@@ -55,7 +56,7 @@ def learn(args: Namespace, engine: Engine) -> None:
         new = ledger.unlearned(state.provenance, found)
         if known := sum(file.size > 0 for file in found) - len(new):
             log.info("Skipped %s file%s learned before.", f"{known:,}", "s" * (known != 1))
-        state = file_learning.update(state, new, engine)
+        state = from_files.update(state, new, engine)
     if new or args.output or encode(state) != encode(stored):
         storage.save(state, destination)
     fit.report(state, state.n_rows - stored.n_rows, len(new), perf_counter() - started, destination)

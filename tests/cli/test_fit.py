@@ -144,7 +144,7 @@ def test_an_interrupted_fit_resumes_only_on_the_same_files(cli, frame, monkeypat
             raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
-            patch.setattr("streaming_glm.file_learning.SAVE_EVERY_SECONDS", 0)
+            patch.setattr("streaming_glm.learning.from_files.SAVE_EVERY_SECONDS", 0)
             patch.setattr(storage, "save", save_and_stop)
             assert cli(line).status == 130
 

@@ -78,7 +78,7 @@ def test_a_fit_whose_rank_was_killed_resumes_on_other_ranks(frame):
     flags = "--input d.parquet --label y --model m --solver gradient --max-passes 1000000"
     flags = [*flags.split(), "--step-size", "0.003"]
     eager = (
-        "from streaming_glm import file_learning; file_learning.SAVE_EVERY_SECONDS = 0; "
+        "from streaming_glm.learning import from_files; from_files.SAVE_EVERY_SECONDS = 0; "
         "from streaming_glm.cli import mpi_fit; mpi_fit.main()"
     )
     with subprocess.Popen(command(2, "-c", eager, *flags), stdin=subprocess.DEVNULL) as job:

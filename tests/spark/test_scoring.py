@@ -105,3 +105,10 @@ def test_scoring_follows_training(spark, tmp_path, from_elsewhere):
         land(tmp_path / "ask", f"{at}.parquet", pd.DataFrame({"x": [3.0]}))
         query.processAllAvailable()
     assert list(map(tuple, answers)) == [(3, None, None), (3, approx(6), 1), (3, approx(9), 2)]
+
+
+def test_booleans_and_their_spellings_are_the_same_levels(spark):
+    model = StreamingGLM().fit(pd.DataFrame({"k": ["False", "True"], "label": [1, 5]}))
+    for values in ([False, True], ["FALSE", "True"]):
+        frame = spark.createDataFrame([(value,) for value in values], ["k"])
+        assert predictions(model.predict(frame)) == approx([1, 5])

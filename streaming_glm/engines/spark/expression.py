@@ -6,6 +6,7 @@ from typing import Any
 
 from streaming_glm.design import polynomial
 from streaming_glm.design.columns import Columns, Feature
+from streaming_glm.design.labels import TRUTHS
 from streaming_glm.design.screening import LARGEST
 from streaming_glm.engines.spark.packing import NUMERIC_TYPES
 from streaming_glm.families.links import LARGEST_EXPONENT, Link
@@ -108,10 +109,11 @@ class _Builder:
     def _category(self, name: str, positions: dict[str, int]) -> str:
         if self.types[name].typeName() not in _LEVEL_TYPES:
             raise _BeyondSql
+        spellings = {text: positions[word] for text, word in TRUTHS.items() if word in positions}
         # In hexadecimal, a level can only ever be text. One that was never seen adds nothing.
         entries = ", ".join(
             f"string(X'{level.encode().hex()}'), {_literal(self.predictor.values[at])}"
-            for level, at in positions.items()
+            for level, at in (positions | spellings).items()
         )
         self.guards.append(f"{_quoted(name)} IS NOT NULL")
         return f"coalesce(try_element_at(map({entries}), string({_quoted(name)})), 0D)"

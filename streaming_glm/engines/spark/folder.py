@@ -17,7 +17,7 @@ from operator import attrgetter
 from threading import Event
 from typing import Any
 
-from streaming_glm import file_learning, files
+from streaming_glm import files
 from streaming_glm.engines.spark import arrivals, lineage
 from streaming_glm.engines.spark.file_rows import spread_over
 from streaming_glm.engines.spark.journal import Journal, Listed
@@ -25,6 +25,7 @@ from streaming_glm.engines.spark.place import place_of
 from streaming_glm.engines.spark.tree import Tree
 from streaming_glm.errors import DataError
 from streaming_glm.files import File, ReadOptions, ledger, listing
+from streaming_glm.learning import from_files
 from streaming_glm.state import State
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ class Folders:
         pairs = [(entry, file) for entry in listed if (file := self._file(entry))]
         found = list({file.location: file for _, file in pairs}.values())
         engine = partial(spread_over, session, self._tree)
-        state = file_learning.update(state, ledger.unlearned(state.provenance, found), engine)
+        state = from_files.update(state, ledger.unlearned(state.provenance, found), engine)
         self._recent.extend(pairs)
         if empty := [file.location for file in found if not file.size]:
             earlier = lineage.record_of(state).get("empty", [])
