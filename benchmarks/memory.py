@@ -56,7 +56,7 @@ def large_batches(family, folder):
         "Ours": partial(ours, problem, size),
         "Floor": partial(floor, problem, size),
         "scikit-learn SGD": partial(peers.scikit_learn_sgd, problem, size, scale=False),
-        "River": partial(peers.river, problem, size),
+        "River": partial(peers.river, problem, size, by_row=False),
         "Vowpal Wabbit": peers.VowpalWabbit(problem, folder),
     }
     seconds, results = best_seconds(contenders, rounds=3)
@@ -96,7 +96,7 @@ def small_batches(family, size):
             {name: partial(call_each, m, method) for name, m in models.items()}
         )
         yield {
-            "Small batches, 20 features": f"{family.name}: `{method}`, {size} rows",
+            "Small batches, 20 features": f"{family.name}: `{method}`, batches of {size}",
             "Ours (µs)": seconds["ours"] / len(batches) * 1e6,
             "scikit-learn SGD (µs)": seconds["peer"] / len(batches) * 1e6,
             "Our lead": times(seconds["peer"] / seconds["ours"], 2),

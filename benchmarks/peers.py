@@ -26,7 +26,8 @@ def scikit_learn_sgd(problem, size, passes=1, scale=True):
     return lambda X: (scaler.transform(X) if scale else X) @ model.coef_.ravel() + model.intercept_
 
 
-def river(problem, size, passes=1):
+def river(problem, size, passes=1, by_row=True):
+    """Row by row it learns far better, and by the batch far faster."""
     scaler, name = preprocessing.StandardScaler(), problem.family.name
     if name == "binomial":
         model = linear_model.LogisticRegression()
@@ -37,7 +38,12 @@ def river(problem, size, passes=1):
             frame = pd.DataFrame(batch.X)
             if not done:
                 scaler.learn_many(frame)
-            model.learn_many(scaler.transform_many(frame), pd.Series(batch.y))
+            scaled = scaler.transform_many(frame)
+            if by_row:
+                for row, label in zip(scaled.to_dict("records"), batch.y.tolist(), strict=True):
+                    model.learn_one(row, label)
+            else:
+                model.learn_many(scaled, pd.Series(batch.y))
     weights = np.array([model.weights[at] for at in range(problem.X.shape[1])])
     return lambda X: scaler.transform_many(pd.DataFrame(X)).to_numpy() @ weights + model.intercept
 

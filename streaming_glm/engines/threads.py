@@ -12,7 +12,7 @@ import threadpoolctl
 Share = TypeVar("Share")
 Result = TypeVar("Result")
 
-CELLS_PER_THREAD = 200_000
+CELLS_PER_THREAD = 600_000  # with fewer, contending for the interpreter outweighs the gain
 ROWS_PER_THREAD = 4096
 MOST_THREADS = 8  # beyond this they mostly wait for the interpreter's lock
 

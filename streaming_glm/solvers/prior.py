@@ -17,9 +17,9 @@ from streaming_glm.reduction.evidence import Evidence
 from streaming_glm.reduction.quadratic import Quadratic
 from streaming_glm.solvers.null_model import NullModel
 
-STRENGTH = 2.0
+STRENGTH = 3.0
 RISING_ROWS = 200  # at full strength it would drown the very first rows
-FADING_ROWS = 20_000
+FADING_ROWS = 10_000
 
 
 def typical_sizes(evidence: Evidence) -> Array:
