@@ -10,7 +10,6 @@ from sklearn.preprocessing import StandardScaler
 from vowpalwabbit import Workspace
 
 VOWPAL_LOSSES = {"gaussian": "squared", "binomial": "logistic", "poisson": "poisson"}
-RIVER_LOSSES = {"poisson": optim.losses.Poisson}
 
 
 def scikit_learn_sgd(problem, size, passes=1, scale=True):
@@ -31,8 +30,12 @@ def river(problem, size, passes=1, by_row=True):
     scaler, name = preprocessing.StandardScaler(), problem.family.name
     if name == "binomial":
         model = linear_model.LogisticRegression()
+    elif name == "poisson":  # its default step overflows
+        model = linear_model.LinearRegression(
+            optim.SGD(1e-4), optim.losses.Poisson(), intercept_lr=1e-3
+        )
     else:
-        model = linear_model.LinearRegression(loss=RIVER_LOSSES.get(name, optim.losses.Squared)())
+        model = linear_model.LinearRegression()
     for done in range(passes):
         for batch in problem.batches(size):
             frame = pd.DataFrame(batch.X)
