@@ -20,8 +20,8 @@ METHOD = """
 Each row covers the 250 batches up to it. CPU time is that of the Python and Java processes
 together, and the Java heap is measured after a collection. A model file grows until its history
 holds 500 batches. Spark's own log of files, in `spark/`, grows with them, and the times include it.
-They are sensitive to other work on the machine. Their slow rise is Spark's file source: with a batch
-function that does nothing, its CPU time a batch rises by about as much.
+They are sensitive to other work on the machine. Their slow rise is Spark's file source: with a
+batch function that does nothing, its CPU time a batch rises by about as much.
 
 **1,000 partitions.** `fit` on 100,000 rows of 500 features in 1,000 partitions, whose summaries
 come to 2 GB, on `local-cluster` with two executor processes. The driver's JVM, which here also
