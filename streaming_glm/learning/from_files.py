@@ -64,8 +64,8 @@ class _Draft:
     """An unfinished fit, stored beside the place of its model."""
 
     def __init__(self, location: str, settings: Settings, found: Sequence[File]) -> None:
-        path, mark, query = location.partition("?") if "://" in location else (location, "", "")
-        self.location = f"{path}.unfinished{mark}{query}"
+        path, options = places.without_options(location)
+        self.location = f"{path}.unfinished{options}"
         self.job = hashlib.sha256(encode(State(settings)) + repr(found).encode()).hexdigest()
         self.due = monotonic() + SAVE_EVERY_SECONDS
 

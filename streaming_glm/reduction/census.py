@@ -11,6 +11,7 @@ from streaming_glm.design.matrix import DesignMatrix
 from streaming_glm.design.terms import Terms
 from streaming_glm.families import Family
 from streaming_glm.reduction.evidence import Evidence, Sums
+from streaming_glm.reduction.measures import or_ones
 from streaming_glm.reduction.quadratic import Quadratic
 
 
@@ -25,6 +26,6 @@ class Census:
 
     def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, None]:
         basis = Basis.unshifted(Terms.of(block, 1))
-        totals = DesignMatrix(block, basis).sums(np.ones(len(block)) if weight is None else weight)
+        totals = DesignMatrix(block, basis).sums(or_ones(weight, block))
         zero = Predictor(basis, np.zeros_like(totals))
         return Evidence(Sums(), Quadratic(zero, 0.0, 0.0, totals, None)), None

@@ -59,8 +59,8 @@ class Folder:
             return None
 
     def write(self, name: str, data: bytes) -> None:
-        start, mark, options = self.location.partition("?" if "://" in self.location else "\0")
-        places.write(f"{start.rstrip('/')}/{name}{mark}{options}", data)
+        path, options = places.without_options(self.location)
+        places.write(f"{path.rstrip('/')}/{name}{options}", data)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):

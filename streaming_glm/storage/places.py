@@ -36,6 +36,12 @@ def shown(location: Location) -> str:
     return re.sub(r"(://)(?:[^/@\s]*:[^@\s]*@)?([^?\s]*)(\?\S*)?", r"\1\2", os.fspath(location))
 
 
+def without_options(location: str) -> tuple[str, str]:
+    """The location, and a URI's options with their "?", which must stay after any added name."""
+    path, mark, options = location.partition("?") if "://" in location else (location, "", "")
+    return path, mark + options
+
+
 def is_folder(location: Location) -> bool:
     system, path = resolve(location)
     with _explained("read", location):

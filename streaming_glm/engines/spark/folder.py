@@ -27,6 +27,7 @@ from streaming_glm.errors import DataError
 from streaming_glm.files import File, ReadOptions, ledger, listing
 from streaming_glm.learning import from_files
 from streaming_glm.state import State
+from streaming_glm.storage import places
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,7 @@ class Folders:
     def _file(self, entry: Listed) -> File | None:
         root, location = self.inputs[entry.source].for_python, entry.location
         if "://" in root:
-            location = place_of(location).for_python + "".join(root.partition("?")[1:])
+            location = place_of(location).for_python + places.without_options(root)[1]
         elif not os.path.exists(location):
             log.warning("Left out %s: it was removed before it was learned.", location)
             return None
