@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streaming_glm.arrays import Array
+from streaming_glm.lazy import lazy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +48,7 @@ class ModelSummary:
     separated: list[str]
     withheld_because: str | None
 
-    @cached_property
+    @lazy
     def table(self) -> pd.DataFrame:
         import pandas as pd
 

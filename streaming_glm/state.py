@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from streaming_glm.design.basis import Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.design.terms import Terms
 from streaming_glm.errors import DataError
+from streaming_glm.lazy import lazy
 from streaming_glm.reduction.evidence import Evidence
 from streaming_glm.reduction.tally import Tally
 from streaming_glm.settings import Settings
@@ -115,7 +116,7 @@ class State:
             raise DataError(f"The model has learned no rows yet{skipped}.")
         return self.columns, self.estimate
 
-    @cached_property
+    @lazy
     def reported(self) -> Array:
         """The positions among all terms of those in `coef`: no intercept, no reference levels."""
         estimate = self.learned()[1]
@@ -123,7 +124,7 @@ class State:
         hidden = estimate.terms.references(self.settings.fit_intercept) if has_references else []
         return np.delete(np.arange(estimate.terms.size), [0, *hidden])
 
-    @cached_property
+    @lazy
     def term_names(self) -> list[str]:
         columns, estimate = self.learned()
         names = estimate.terms.names(columns)

@@ -23,27 +23,32 @@ PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def blocks_of(batches: Iterable[pa.RecordBatch], columns: Columns) -> Iterator[Block]:
-    for batch in batches:
-        if len(batch):
-            block = block_of(batch, columns)
-            yield block
-            if all(feature.width for feature in block.columns.numeric):
-                columns = block.columns
+    return map(Decoder(columns), filter(len, batches))
 
 
-def block_of(batch: pa.RecordBatch, columns: Columns) -> Block:
-    return _Reader(batch, columns).block()
+class Decoder:
+    """For one batch after another. The first to show a vector's width fixes it for the rest."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+
+    def __call__(self, batch: pa.RecordBatch) -> Block:
+        block = _Reader(batch, self.columns).block()
+        if block.columns is not self.columns and all(f.width for f in block.columns.numeric):
+            self.columns = block.columns
+        return block
 
 
 class _Reader:
     def __init__(self, batch: pa.RecordBatch, columns: Columns) -> None:
-        self.batch, self.columns = batch, columns
+        self.rows, self.columns = len(batch), columns
         self.faults: list[Fault] = []
         names = batch.schema.names
+        self.arrays = dict(zip(names, batch.columns, strict=True))
         self.packed: Array | None = None
         if PACKED in names:
             whole = Feature(PACKED, "vector", len(columns.numbers))
-            self.packed = matrix_of(batch.column(PACKED), whole)[0]
+            self.packed = matrix_of(self.arrays[PACKED], whole)[0]
             names = names + [name for name in columns.numbers if name not in names]
         columns.require(names)
 
@@ -69,29 +74,31 @@ class _Reader:
         parts, widths = [], {}
         for feature in features:
             if feature.kind == "number":
-                values = self._floats(feature.name) if self.packed is None else next(packed)
+                values = self._values(feature.name) if self.packed is None else next(packed)
                 parts.append(values[:, None])
             elif feature.kind == "hashed":
                 parts.append(self._hashed(feature))
             else:
-                matrix, faults = matrix_of(self.batch.column(feature.name), feature)
+                matrix, faults = matrix_of(self.arrays[feature.name], feature)
                 self.faults += faults
                 widths[feature.name] = matrix.shape[1]
                 parts.append(matrix)
-        return _side_by_side(parts, len(self.batch)), widths
+        return _side_by_side(parts, self.rows), widths
 
     def _role(self, name: str | None) -> Array | None:
-        return None if name is None else self._floats(name)
+        return None if name is None else self._values(name).astype(np.float64, copy=False)
 
     def _column(self, name: str) -> pa.Array:
-        column = self.batch.column(name)
+        column = self.arrays[name]
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
-    def _floats(self, name: str) -> Array:
+    def _values(self, name: str) -> Array:
+        """As floats or integers."""
+        column = self.arrays[name]
+        if isinstance(column, pa.FloatingPointArray | pa.IntegerArray):
+            return column.to_numpy(zero_copy_only=False)
         column = self._column(name)
         kind = column.type
-        if pa.types.is_floating(kind) or pa.types.is_integer(kind):
-            return column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
         if pa.types.is_date(kind):
             column = column.cast(pa.timestamp("s"))
         if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
@@ -100,7 +107,7 @@ class _Reader:
         if is_text(kind):
             column = self._numerals(name, column.cast(pa.string()))
         try:
-            return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         except pa.ArrowException:
             raise DataError(f"Column {name!r} must hold numbers, not {kind}.") from None
 
@@ -115,17 +122,17 @@ class _Reader:
         self.faults.append(Fault(name, "not a number", ~readable.to_numpy(zero_copy_only=False)))
         return pc.if_else(readable, text, pa.scalar(None, pa.string()))
 
-    def _seconds(self, name: str) -> Array:
+    def _seconds(self, name: str) -> Array | None:
         column = self._column(name)
         if not is_text(column.type):
-            return self._floats(name)
+            return self._role(name)
         codes, texts = self._coded(name)
         seconds = np.array([*map(_iso_seconds, texts), np.nan])[codes]
         self.faults.append(Fault(name, "not an ISO time", np.isnan(seconds) & (codes >= 0)))
         return seconds
 
     def _coded(self, name: str) -> Coded:
-        found = labels.coded(name, self.batch.column(name))
+        found = labels.coded(name, self.arrays[name])
         self.faults.append(Fault(name, NULL, found.codes < 0))
         return found
 
@@ -147,7 +154,7 @@ class _Reader:
         name, classes = self.columns.label, self.columns.classes
         if name is None or classes is None:
             return self._role(name)
-        places, unknown = labels.class_positions(name, self.batch.column(name), classes)
+        places, unknown = labels.class_positions(name, self.arrays[name], classes)
         self.faults.append(unknown)
         return places
 
@@ -163,11 +170,11 @@ def _iso_seconds(text: str) -> float:
 
 
 def _side_by_side(parts: list[Any], rows: int) -> Any:
-    if len(parts) == 1:
+    if len(parts) == 1 and parts[0].dtype.kind == "f":
         return parts[0]
     if all(isinstance(part, np.ndarray) for part in parts):
         # Joined as rows of the transpose, each column is one contiguous copy.
         return np.concatenate([np.empty((0, rows)), *(part.T for part in parts)]).T
     from scipy.sparse import csr_matrix, hstack
 
-    return hstack([csr_matrix(part) for part in parts], format="csr")
+    return hstack([csr_matrix(part) for part in parts], format="csr", dtype=np.float64)

@@ -58,7 +58,7 @@ class Basis:
         shift, end = target.origin - self.origin, self.terms.starts[0]
         carried = values.copy()
         if self.terms.degree == 1:
-            carried[0] += shift @ values[1:end]
+            carried[0] += shift.dot(values[1:end])
         else:
             carried[:end] = polynomial.translation(shift, self.terms.degree).T @ values[:end]
         return carried

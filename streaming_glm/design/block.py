@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streaming_glm.arrays import Array
 from streaming_glm.design.columns import Columns
 
@@ -42,6 +44,13 @@ class Block:
 
     def __len__(self) -> int:
         return self.numbers.shape[0]
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds, with what passes work out about it."""
+        is_dense = isinstance(self.numbers, np.ndarray)
+        cells = self.numbers.size if is_dense else 2 * self.numbers.nnz
+        return 8 * (cells + len(self) * (3 + 2 * len(self.categories)))
 
     def __getitem__(self, rows: slice | Array) -> Block:
         roles = (self.label, self.weight, self.offset, self.time)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from streaming_glm.errors import DataError, SettingsError
+from streaming_glm.lazy import lazy
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -63,7 +63,7 @@ class Columns:
     time: str | None = None
     classes: tuple[Any, ...] | None = None  # if set, the label is read as a position among these
 
-    @property
+    @lazy
     def needed(self) -> list[str]:
         roles = (self.label, self.weight, self.offset, self.time)
         names = [feature.name for feature in self.features]
@@ -73,20 +73,20 @@ class Columns:
     def numbers(self) -> list[str]:
         return [feature.name for feature in self.features if feature.kind == "number"]
 
-    @cached_property
+    @lazy
     def numeric(self) -> tuple[Feature, ...]:
         return tuple(feature for feature in self.features if feature.kind != "category")
 
-    @cached_property
+    @lazy
     def categorical(self) -> tuple[Feature, ...]:
         return tuple(feature for feature in self.features if feature.kind == "category")
 
-    @cached_property
+    @lazy
     def starts(self) -> list[int]:
         """Where each numeric feature starts among a row's numbers, and last where they end."""
         return [0, *accumulate(feature.width or 0 for feature in self.numeric)]
 
-    @property
+    @lazy
     def width(self) -> int:
         return self.starts[-1]
 
@@ -102,9 +102,10 @@ class Columns:
         return replace(self, label=None, weight=None, time=None)
 
     def require(self, present: Sequence[str]) -> None:
-        if missing := [name for name in self.needed if name not in present]:
+        distinct = set(present)
+        if missing := [name for name in self.needed if name not in distinct]:
             raise missing_columns(missing, present)
-        if len(set(present)) < len(present):
+        if len(distinct) < len(present):
             for name in self.needed:
                 if list(present).count(name) > 1:
                     raise DataError(f"Two columns are called {name!r}. Rename or drop one.")

@@ -9,10 +9,11 @@ import numpy as np
 from streaming_glm.arrays import Array
 from streaming_glm.design import polynomial
 from streaming_glm.design.basis import Predictor
+from streaming_glm.design.combinations import Combinations
 from streaming_glm.design.matrix import DesignMatrix, Moments, level_positions
 from streaming_glm.jit import exact_kernel, kernel
 
-PANEL_ROWS = 256
+PANEL_ROWS = 512
 
 
 class CompiledMatrix(DesignMatrix):
@@ -28,18 +29,35 @@ class CompiledMatrix(DesignMatrix):
         self.cells = np.ascontiguousarray(numbers if self.is_by_row else numbers.T, float).view()
         self.cells.flags.writeable = False
         self.levels = level_positions(self.block, terms)
+        self.of_rows = Combinations.of(self.block).of_rows
 
     def _product(self, predictor: Predictor) -> Array:
-        if predictor.values.ndim > 1:
+        values = predictor.values
+        if values.ndim > 1:
             return super()._product(predictor)
-        return _product(self.cells, self.is_by_row, self.origin, self.levels, predictor.values)
+        eta = _product(self.cells, self.is_by_row, self.origin, values)
+        if len(self.levels):
+            effects = eta if self.of_rows is None else np.zeros(self.levels.shape[1])
+            _add_effects(effects, self.levels, np.append(0, values[1:]))
+            if self.of_rows is not None:
+                _add_effects(eta, self.of_rows[None], effects)
+        return eta
 
     def moments(self, weight: Array | None, slope: Array, origin: Array | None = None) -> Moments:
-        size, rows = self.basis.terms.size, len(self.block)
+        size, dense = self.basis.terms.size, 1 + len(self.origin)
         gram, (sums, reach) = np.zeros((size, size)), np.zeros((2, size))
-        weight = np.ones(rows) if weight is None else np.require(weight, float, ["C", "W"])
-        arguments = (self.cells, self.is_by_row, self.origin, self.levels, weight, slope)
-        _accumulate(*arguments, _panel(1 + len(self.origin)), gram, sums, reach)
+        weight = np.ones(self.rows) if weight is None else np.require(weight, float, ["C", "W"])
+        by_key = by_level = np.zeros((size if len(self.levels) else 0, dense + 1))
+        keys = self.levels
+        if self.of_rows is not None:
+            keys, by_key = self.of_rows[None], np.zeros((self.levels.shape[1], dense + 1))
+        arguments = (self.cells, self.is_by_row, self.origin, weight, slope, keys)
+        _accumulate(*arguments, _panel(dense), gram, sums, reach, by_key)
+        if self.of_rows is not None:
+            _spread(self.levels, by_key, by_level)
+            weight = by_key[:, 0].copy()
+        if len(self.levels):
+            _add_levels(self.levels, weight, by_level, gram, sums, reach)
         return Moments(gram, sums, None if origin is None else reach)
 
 
@@ -52,9 +70,9 @@ def _panel(terms: int) -> Array:
 
 
 @kernel
-def _product(cells: Array, is_by_row: bool, origin: Array, levels: Array, values: Array) -> Array:
+def _product(cells: Array, is_by_row: bool, origin: Array, values: Array) -> Array:
     slopes = values[1 : 1 + len(origin)]
-    eta = np.empty(levels.shape[1])
+    eta = np.empty(cells.shape[0 if is_by_row else 1])
     if is_by_row:
         for row in range(len(eta)):
             total, own = values[0], cells[row]
@@ -67,11 +85,14 @@ def _product(cells: Array, is_by_row: bool, origin: Array, levels: Array, values
             column, centre, slope = cells[at], origin[at], slopes[at]
             for row in range(len(eta)):
                 eta[row] += _minus(column[row], centre) * slope
-    for own in levels:
-        for row in range(len(eta)):
-            if own[row] > 0:
-                eta[row] += values[own[row]]
     return eta
+
+
+@kernel
+def _add_effects(eta: Array, keys: Array, effects: Array) -> None:
+    for own in keys:
+        for row in range(len(own)):
+            eta[row] += effects[own[row]]
 
 
 @kernel
@@ -79,65 +100,88 @@ def _accumulate(
     cells: Array,
     is_by_row: bool,
     origin: Array,
-    levels: Array,
     weight: Array,
     slope: Array,
+    keys: Array,
     panel: Array,
     gram: Array,
     sums: Array,
     reach: Array,
+    by_key: Array,
 ) -> None:
+    """Fills the dense terms' moments, and for each key Σ weight·term and, last, Σ slope."""
     dense, tiles = 1 + len(origin), np.zeros((len(panel), len(panel)))
     for start in range(0, len(weight), PANEL_ROWS):
         stop = min(start + PANEL_ROWS, len(weight))
-        rows, root, pull = stop - start, panel[0], slope[start:stop]
+        rows, root, weights, pull = stop - start, panel[0], weight[start:stop], slope[start:stop]
+        level = 0.0
         for row in range(rows):
-            root[row] = np.sqrt(weight[start:stop][row])
-        sums[0] += pull.sum()
+            root[row] = np.sqrt(weights[row])
+            level += pull[row]
+        sums[0] += level
         if is_by_row:
             _transpose(cells[start:stop], panel)
         for at in range(1, dense):
             own, centre, total, size = panel[at], origin[at - 1], 0.0, 0.0
-            if not is_by_row:
+            if is_by_row:
+                for row in range(rows):
+                    own[row], total, size = _weigh(
+                        own[row], centre, root[row], pull[row], total, size
+                    )
+            else:
                 source = cells[at - 1, start:stop]
                 for row in range(rows):
-                    own[row] = source[row]
-            for row in range(rows):
-                term = _minus(own[row], centre)
-                total += term * pull[row]
-                own[row] = term * root[row]
-                size += abs(own[row]) * root[row]
+                    own[row], total, size = _weigh(
+                        source[row], centre, root[row], pull[row], total, size
+                    )
             sums[at] += total
             reach[at] += size
         _multiply(panel, rows, tiles)
-        if len(levels):
-            _add_levels(levels, start, weight, slope, panel[:dense], gram, sums)
+        for category in range(len(keys)):
+            own_keys = keys[category, start:stop]
+            for row in range(rows):
+                key, factor = own_keys[row], root[row]
+                for at in range(dense):
+                    by_key[key, at] += panel[at, row] * factor
+                by_key[key, dense] += pull[row]
     reach[0] = tiles[0, 0]
-    for a in range(len(gram)):
-        if a >= dense:
-            gram[a, a] = reach[a] = gram[a, 0]
+    for a in range(dense):
         for b in range(a + 1):
-            gram[b, a] = gram[a, b] = tiles[b, a] if a < dense else gram[a, b]
+            gram[b, a] = gram[a, b] = tiles[b, a]
+
+
+@kernel
+def _weigh(
+    value: float, centre: float, root: float, pull: float, total: float, size: float
+) -> tuple[float, float, float]:
+    term = _minus(value, centre)
+    return term * root, total + term * pull, size + abs(term * root) * root
+
+
+@kernel
+def _spread(levels: Array, by_combination: Array, by_level: Array) -> None:
+    for own in levels:
+        for combination in range(len(own)):
+            for at in range(by_level.shape[1]):
+                by_level[own[combination], at] += by_combination[combination, at]
 
 
 @kernel
 def _add_levels(
-    levels: Array, start: int, weight: Array, slope: Array, panel: Array, gram: Array, sums: Array
+    levels: Array, weight: Array, by_level: Array, gram: Array, sums: Array, reach: Array
 ) -> None:
-    """Adds the levels' products with the dense terms and with earlier categories' levels."""
-    stop = min(start + PANEL_ROWS, len(weight))
-    weights, pull, root = weight[start:stop], slope[start:stop], panel[0]
+    """Fills the levels' moments. `weight` is that of each combination."""
+    dense = by_level.shape[1] - 1
     for category in range(len(levels)):
-        own = levels[category, start:stop]
-        for row in range(len(own)):
-            sums[own[row]] += pull[row]
-            products = gram[own[row]]
-            for at in range(len(panel)):
-                products[at] += panel[at, row] * root[row]
-        for earlier in range(category):
-            other = levels[earlier, start:stop]
-            for row in range(len(own)):
-                gram[own[row], other[row]] += weights[row]
+        own = levels[category]
+        for other in levels[:category]:
+            for at in range(len(own)):
+                gram[own[at], other[at]] += weight[at]
+    for a in range(dense, len(gram)):
+        gram[a, a] = reach[a] = by_level[a, 0]
+        sums[a] = by_level[a, dense]
+        for b in range(a):
+            gram[b, a] = gram[a, b] = by_level[a, b] if b < dense else gram[a, b]
 
 
 @kernel

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,9 @@ from streaming_glm.arrays import Array
 from streaming_glm.design import polynomial
 from streaming_glm.design.basis import Basis, Predictor
 from streaming_glm.design.block import Block
+from streaming_glm.design.combinations import Combinations
 from streaming_glm.design.terms import Terms
+from streaming_glm.lazy import lazy
 
 BLOCK_CELLS = 2**19
 ORIGIN_SAMPLE = 64
@@ -88,7 +89,7 @@ class DesignMatrix:
         if self.is_sparse:
             self.basis, self._sparse_numbers = _shift_full_columns(self.block.numbers, self.basis)
 
-    @cached_property
+    @lazy
     def dense(self) -> Array:
         if self.is_sparse:
             return np.empty((self.rows, 0))
@@ -96,12 +97,12 @@ class DesignMatrix:
         numbers = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
         return polynomial.expand(_shifted(numbers, self.basis.origin), self.basis.terms.degree)
 
-    @cached_property
+    @lazy
     def sparse(self) -> Any:
         parts = [self._sparse_numbers] if self.is_sparse else []
-        return _joined(
-            [*parts, _one_hot(self.block, self.basis.terms)] if self.block.categories else parts
-        )
+        if self.block.categories:
+            parts.append(_one_hot(self.block, self.basis.terms))
+        return _joined(parts)
 
     def linear_predictor(self, predictor: Predictor) -> Array:
         eta, offset = self._product(predictor.on(self.basis)), self.block.offset
@@ -109,9 +110,8 @@ class DesignMatrix:
 
     def _product(self, predictor: Predictor) -> Array:
         values = predictor.values
-        eta = (values[1 : self.split].T @ self.dense.T).T + values[
-            0
-        ]  # a class's column is contiguous
+        eta = (values[1 : self.split].T @ self.dense.T).T  # so that a class's column is contiguous
+        eta += values[0]
         return eta if self.sparse is None else eta + self.sparse @ values[self.split :]
 
     def moments(self, weight: Array | None, slope: Array, origin: Array | None = None) -> Moments:
@@ -161,7 +161,7 @@ class DesignMatrix:
 
     @staticmethod
     def _sums(weight: Array, dense: Array, sparse: Any) -> Array:
-        parts = [weight.sum(axis=0, keepdims=True), dense.T @ weight]
+        parts = [np.add.reduce(weight, keepdims=True), dense.T @ weight]
         return np.concatenate(parts if sparse is None else [*parts, sparse.T @ weight])
 
 
@@ -194,24 +194,27 @@ def _shift_full_columns(numbers: Any, basis: Basis) -> tuple[Basis, Any]:
 
 
 def level_positions(block: Block, terms: Terms) -> Array:
-    """categories × rows: each level's position among the terms, or 0 if they lack it."""
+    """categories × combinations: each level's position among the terms, or 0 if they lack it."""
     if block.prepared.get("positions", (None,))[0] == terms:
         return block.prepared["positions"][1]
-    positions = np.empty((len(block.categories), len(block)), dtype=np.uint32)
-    block.prepared["positions"] = (terms, positions)
+    categories = Combinations.of(block).categories
+    count = len(categories[0].codes) if categories else 0
+    positions = np.empty((len(categories), count), dtype=np.uint32)
     for own, known, (codes, levels) in zip(
-        positions, terms.level_positions, block.categories, strict=True
+        positions, terms.level_positions, categories, strict=True
     ):
-        np.array([*(known.get(level, 0) for level in levels), 0], np.uint32).take(
-            codes, out=own, mode="wrap"
-        )
+        lookup = np.array([*(known.get(level, 0) for level in levels), 0], np.uint32)
+        lookup.take(codes, out=own, mode="wrap")
+    block.prepared["positions"] = (terms, positions)
     return positions
 
 
 def _one_hot(block: Block, terms: Terms) -> Any:
     from scipy.sparse import csr_matrix
 
-    flat = level_positions(block, terms).T.ravel().astype(np.int32) - terms.starts[0]
+    positions = level_positions(block, terms).T.astype(np.int32) - terms.starts[0]
+    of_rows = Combinations.of(block).of_rows
+    flat = (positions if of_rows is None else positions.take(of_rows, axis=0)).ravel()
     starts = np.arange(0, len(flat) + 1, len(block.categories), dtype=np.int32)
     entries = ((flat >= 0).astype(np.float64), np.maximum(flat, 0), starts)
     return csr_matrix(entries, shape=(len(block), terms.size - terms.starts[0]))

@@ -26,11 +26,13 @@ def faults_in(block: Block, family: Family, degree: int) -> list[Fault]:
         if values is not None and not _is_tame(values, LARGEST):
             found += _wild(str(name), values, LARGEST)
     if block.weight is not None:
-        found.append(Fault(str(columns.weight), "negative", block.weight < 0))
+        found.append(Fault(str(columns.weight), "negative", block.weight < 0.0))
     if block.label is not None and not family.is_least_squares:
-        reason = f"outside the {family.name} range ({family.label_range})"
-        found.append(Fault(str(columns.label), reason, ~family.accepts(block.label)))
-    return list(_once_a_cell(found))
+        accepted = family.accepts(block.label)
+        if np.count_nonzero(accepted) < len(accepted):
+            reason = f"outside the {family.name} range ({family.label_range})"
+            found.append(Fault(str(columns.label), reason, ~accepted))
+    return list(_once_a_cell(found)) if found else found
 
 
 def spoiled(faults: list[Fault]) -> Array:
@@ -44,7 +46,7 @@ def _is_tame(values: Array, largest: float) -> bool:
     if values.ndim == 2 and not values.flags.forc:
         return float(np.einsum("ij,ij->", values, values)) < largest**2
     flat = values.ravel(order="K")
-    return float(flat @ flat) < largest**2
+    return float(flat.dot(flat)) < largest**2
 
 
 def _wild(name: str, values: Array, largest: float) -> list[Fault]:

@@ -6,7 +6,6 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress
 from math import isfinite
 
@@ -16,7 +15,9 @@ from streaming_glm.arrays import Array
 from streaming_glm.design import polynomial
 from streaming_glm.design.block import Block, Coded
 from streaming_glm.design.columns import Columns
+from streaming_glm.design.combinations import Combinations
 from streaming_glm.errors import DataError
+from streaming_glm.lazy import lazy
 
 MOST_MONOMIALS = 2**20
 MOST_LEVELS = 100_000  # the keys of stored wide models depend on it
@@ -36,18 +37,21 @@ class Terms:
             )
 
     @classmethod
-    def of(cls, block: Block, degree: int) -> Terms:
-        if block.categories and "levels" not in block.prepared:
-            block.prepared["levels"] = tuple(map(_used_levels, block.categories))
-        terms = cls(block.numbers.shape[1], degree, block.prepared.get("levels", ()))
+    def of(cls, block: Block, degree: int, known: Terms | None = None) -> Terms:
+        """The block's terms, joined with the known ones."""
+        if known is not None and not block.categories:
+            return known
+        if "levels" not in block.prepared:
+            block.prepared["levels"] = tuple(map(_used_levels, Combinations.of(block).categories))
+        terms = cls(block.numbers.shape[1], degree, block.prepared["levels"])
         if degree > 1 and terms.size > MOST_MONOMIALS:
             raise DataError(
                 f"degree={degree} on {terms.numbers:,} columns gives {terms.starts[0] - 1:,} "
                 "terms, which is too many. Lower the degree, or use fewer columns."
             )
-        return terms
+        return terms if known is None else known.union(terms)
 
-    @cached_property
+    @lazy
     def starts(self) -> list[int]:
         """Where each category's levels start, and last where all terms end."""
         starts = [1 + polynomial.count(self.numbers, self.degree)]
@@ -55,7 +59,7 @@ class Terms:
             starts.append(starts[-1] + len(levels))
         return starts
 
-    @cached_property
+    @lazy
     def level_positions(self) -> list[dict[str, int]]:
         """For each category, the position among all terms of each of its levels."""
         return [
@@ -63,12 +67,12 @@ class Terms:
             for start, levels in zip(self.starts, self.levels, strict=False)
         ]
 
-    @property
+    @lazy
     def size(self) -> int:
         return self.starts[-1]
 
     def union(self, other: Terms) -> Terms:
-        if self.levels == other.levels:
+        if other is self or self.levels == other.levels:
             return self
         pairs = zip(self.levels, other.levels, strict=True)
         joined = tuple(a if set(b) <= set(a) else in_order(a + b) for a, b in pairs)

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, reduce
-from threading import Event
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import pyarrow as pa
 
 from streaming_glm import files
+from streaming_glm.design.arrow import Decoder
+from streaming_glm.design.block import Block
 from streaming_glm.design.columns import name_of
 from streaming_glm.engines import threads
 from streaming_glm.errors import DataError
-from streaming_glm.files import File, Part, cells, divide, ledger, libsvm
+from streaming_glm.files import File, Part, cells, ledger, libsvm
 from streaming_glm.files.reading import rows_about
-from streaming_glm.reduction.summary import Summary
+from streaming_glm.lazy import lazy
+from streaming_glm.reduction.summary import Summary, in_all
 from streaming_glm.reduction.task import Task
 from streaming_glm.state import State
 
@@ -36,74 +39,76 @@ class FileRows:
         self, parts: Sequence[Part], schema: pa.Schema, watcher: Watcher = lambda rows: None
     ) -> None:
         self.parts, self._schema, self.watcher = parts, schema, watcher
+        self._kept: dict[str | None, _Kept] = defaultdict(_Kept)  # by the label that was decoded
 
     def schema(self) -> pa.Schema:
         return self._schema
 
-    @cached_property
+    @lazy
     def _rows(self) -> int:
         return rows_about(self.parts, self._schema)
-
-    @cached_property
-    def _shares(self) -> list[_Share]:
-        count = 1
-        if all(part.file.format == "parquet" for part in self.parts):  # pyarrow threads text.
-            count = min(threads.worth_using(self._rows, len(self._schema)), MOST_THREADS)
-        return [_Share(own, self._schema, KEPT_BYTES // count) for own in divide(self.parts, count)]
 
     def reduce(self, task: Task) -> Summary:
         width, passes = task.width(len(self._schema)), 1 if task.is_only_pass else 3
         if self._rows * width * passes > COMPILED_CELLS or "streaming_glm.jit" in sys.modules:
             task = task.sized(self._rows, len(self._schema))
-        stopped = Event()
+        count = min(threads.worth_using(self._rows, width), MOST_THREADS)
+        lanes, kept = [_Lane(task) for _ in range(count)], self._kept[task.columns.label]
 
-        def batches(share: _Share) -> Iterator[pa.RecordBatch]:
-            for batch in share.batches(keep=not task.is_only_pass):
-                if stopped.is_set():
-                    return
-                yield batch
-                if share is self._shares[0]:  # The caller's own thread.
-                    self.watcher(len(batch) * len(self._shares))
-
-        def reduced(share: _Share) -> Summary:
-            summary = task(batches(share))
-            if summary.failure:
-                stopped.set()
-            return summary
+        def summaries(results: Iterable[tuple[Part, Block, Summary]]) -> Iterator[Summary]:
+            for part, block, summary in results:
+                self.watcher(len(block))
+                if not task.is_only_pass:
+                    kept.offer(part, block)
+                yield summary
+            kept.is_settled |= not task.is_only_pass
 
         self.watcher(0)
-        try:
-            return reduce(Summary.merge, threads.mapped(reduced, self._shares, width < WIDE))
-        finally:
-            stopped.set()
+        if not kept.is_settled:  # A pass that failed may have left half a part.
+            kept = self._kept[task.columns.label] = _Kept()
+        stretches = (
+            (part, rows)
+            for part in self.parts
+            for rows in kept.of(part) or files.read(part, self._schema)
+        )
+        with closing(threads.dealt(lanes, stretches, width < WIDE)) as results:
+            return in_all(summaries(results))
 
     def entries(self) -> dict[str, list[Any]]:
         """The ledger's entries for the files that begin among these parts."""
         return ledger.entries([part.file for part in self.parts if part.start == 0])
 
 
-class _Share:
-    """One thread's parts. Those that fit whole in its room are kept for the next pass."""
+class _Lane:
+    """What one thread does with each batch that it is dealt."""
 
-    def __init__(self, parts: list[Part], schema: pa.Schema, room: int) -> None:
-        self.parts, self.schema, self.room = parts, schema, room
-        self.kept: dict[Part, list[pa.RecordBatch]] = {}
+    def __init__(self, task: Task) -> None:
+        self.decoded, self.reduced = Decoder(task.columns), task.reducer()
 
-    def batches(self, keep: bool) -> Iterator[pa.RecordBatch]:
-        for part in self.parts:
-            yield from self.kept.get(part) or self._read(part, keep)
+    def __call__(self, stretch: tuple[Part, pa.RecordBatch | Block]) -> tuple[Part, Block, Summary]:
+        part, rows = stretch
+        block = rows if isinstance(rows, Block) else self.decoded(rows)
+        return part, block, self.reduced(block)
 
-    def _read(self, part: Part, keep: bool) -> Iterator[pa.RecordBatch]:
-        batches = []
-        for batch in files.read(part, self.schema):
-            if keep and self.room > 0:
-                self.room -= batch.get_total_buffer_size()
-                batches.append(batch)
-            if self.room <= 0:
-                batches.clear()
-            yield batch
-        if batches:
-            self.kept[part] = batches
+
+class _Kept:
+    """The blocks of the first parts, as many as fit whole, for later passes."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[Part, list[Block]] = {}
+        self.room, self.is_settled = KEPT_BYTES, False
+
+    def of(self, part: Part) -> list[Block] | None:
+        return self.blocks.get(part) if self.is_settled else None
+
+    def offer(self, part: Part, block: Block) -> None:
+        if self.is_settled:
+            return
+        self.room -= block.nbytes
+        if self.room > 0:
+            self.blocks.setdefault(part, []).append(block)
+        else:
+            self.blocks.pop(part, None)
 
 
 def in_this_process(watcher: Watcher) -> Callable[[Sequence[File], pa.Schema], FileRows]:

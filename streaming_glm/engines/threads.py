@@ -1,8 +1,11 @@
 """Gives each core a share of the rows. BLAS's own threads gain nothing on tall, thin blocks."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
+from itertools import cycle
 from os import getpid
 from threading import Lock
 from typing import Any, TypeVar
@@ -30,19 +33,48 @@ def worth_using(rows: int, columns: int) -> int:
     return min(wanted, min((library.num_threads for library in _blas().lib_controllers), default=1))
 
 
+@contextmanager
+def blas_limited(is_wanted: bool = True) -> Iterator[bool]:
+    """Keeps BLAS to one thread, as waking more costs milliseconds. Yields whether it does."""
+    if not (is_wanted and _CAN_LIMIT and _in_use.acquire(blocking=False)):
+        yield False
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield True
+    finally:
+        _in_use.release()
+
+
 def mapped(
     function: Callable[[Share], Result], shares: Sequence[Share], is_thin: bool = False
 ) -> list[Result]:
-    """`is_thin` keeps BLAS to one thread even for one share: waking more costs milliseconds."""
-    is_plain = len(shares) == 1 and not (is_thin and _CAN_LIMIT)
-    if is_plain or not _in_use.acquire(blocking=False):
-        return list(map(function, shares))
-    try:
-        with _blas().limit(limits=1):
-            others = _pool(getpid()).map(function, shares[1:])
-            return [function(shares[0]), *others]
-    finally:
-        _in_use.release()
+    """A thread for each share, the caller's among them."""
+    if len(shares) == 1 and not is_thin:
+        return [function(shares[0])]
+    with blas_limited() as is_alone:
+        others = (_pool(getpid()).map if is_alone else map)(function, shares[1:])
+        return [function(shares[0]), *others]
+
+
+def dealt(
+    lanes: Sequence[Callable[[Share], Result]], shares: Iterable[Share], is_thin: bool
+) -> Generator[Result, None, None]:
+    """Deals shares to the lanes in turn, while the caller's thread makes the next one."""
+    running: deque[Future[Result]] = deque()
+    with blas_limited(is_thin or len(lanes) > 1) as is_alone:
+        try:
+            for lane, share in zip(cycle(lanes), shares):
+                if len(lanes) == 1 or not is_alone:
+                    yield lane(share)
+                    continue
+                done = [running.popleft().result()] if len(running) == len(lanes) else []
+                running.append(_pool(getpid()).submit(lane, share))
+                yield from done
+            while running:
+                yield running.popleft().result()
+        finally:
+            wait(running)
 
 
 @cache

@@ -33,13 +33,13 @@ class Binomial(Family):
 
     def entropy(self, label: Array) -> Array | float:
         """The log loss of a perfect prediction: zero except for proportions."""
-        if _is_binary(label):
+        if _is_whole(label):
             return 0.0
         return -x_log_ratio(label, 1.0) - x_log_ratio(1 - label, 1.0)
 
     def loss(self, label: Array, eta: Array) -> Array:
         if self.is_canonical:
-            return self._logistic(label, eta).loss
+            return self._logistic_loss(label, eta)[0]
         log_yes, log_no, _ = self.link.logs(eta, self.link.mean(eta))
         loss = -label * log_yes - (1 - label) * log_no - self.entropy(label)
         return np.where(eta > 0, loss, np.nan) if self.link.power else loss
@@ -59,17 +59,25 @@ class Binomial(Family):
         return Derivatives(loss, (1 - label) * no - label * yes, curvature, fisher)
 
     def _logistic(self, label: Array, eta: Array) -> Derivatives:
-        """Everything from one exponential, which is at most 1."""
-        odds = bounded_exp(-np.abs(eta))
-        likelier = 1 / (1 + odds)
-        rarer, is_up = odds * likelier, eta > 0
-        gap: Array = is_up - label
+        loss, odds, is_up, gap = self._logistic_loss(label, eta)
+        likelier = np.reciprocal(odds + 1.0)
+        rarer = odds * likelier
         variance = rarer * likelier
-        loss = gap * eta + np.log1p(odds) - self.entropy(label)
-        return Derivatives(loss, gap + (1 - 2.0 * is_up) * rarer, variance, variance)
+        gap += (1.0 - 2.0 * is_up) * rarer
+        return Derivatives(loss, gap, variance, variance)
+
+    def _logistic_loss(self, label: Array, eta: Array) -> tuple[Array, Array, Array, Array]:
+        """Everything comes from one exponential, which is at most 1."""
+        odds, is_up = bounded_exp(-np.abs(eta)), (eta > 0.0).astype(np.float64)
+        gap = is_up - label
+        loss = gap * eta
+        loss += np.log1p(odds)
+        if not _is_whole(label):
+            loss -= self.entropy(label)
+        return loss, odds, is_up, gap
 
     def likelihood_term(self, label: Array, weight: Array, eta: Array) -> float:
-        if _is_binary(label) and (weight == np.round(weight)).all():
+        if _is_whole(label) and _is_whole(weight):
             return 0.0
         # R rounds trials and successes, so the likelihood is not a shift of the deviance.
         trials, successes = np.round(weight), np.round(weight * label)
@@ -80,5 +88,5 @@ class Binomial(Family):
         return float(likelihood.sum() + weight @ self.loss(label, eta))
 
 
-def _is_binary(label: Array) -> bool:
-    return bool((label == np.rint(label)).all())
+def _is_whole(values: Array) -> bool:
+    return not np.count_nonzero(values != np.rint(values))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 
 import pyarrow as pa
 from pyarrow import csv
@@ -11,6 +10,7 @@ from pyarrow import csv
 from streaming_glm.files import cells, text
 from streaming_glm.files.dialect import decoded_lines, sniff, split
 from streaming_glm.files.listing import File, Part
+from streaming_glm.lazy import lazy
 
 
 class DelimitedReader:
@@ -122,7 +122,7 @@ class DelimitedReader:
         columns = self._parse(chunk, positions, [], ".", every_row=True)
         return columns or self._parse_irregular(chunk, positions, every_row=True, verbatim=True)
 
-    @cached_property
+    @lazy
     def _sample(self) -> list[pa.Array]:
         return self._all_text(self._head)
 
@@ -139,7 +139,7 @@ class DelimitedReader:
             return usual
         return cells.decimal_mark(column) or self._common_mark or usual
 
-    @cached_property
+    @lazy
     def _common_mark(self) -> str | None:
         marks = set(map(cells.decimal_mark, self._sample)) - {None}
         return marks.pop() if len(marks) == 1 else None

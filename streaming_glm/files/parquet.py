@@ -37,7 +37,7 @@ class ParquetReader:
         # Reading text as a dictionary spares hashing each cell, but may cut batches elsewhere.
         texts = [n for n in names if not every_row and self._schema.field(n).type in _TEXT]
         for batch in self._batches(part, names, texts):
-            yield [batch.column(name) for name in names]
+            yield batch.select(names).columns
 
     def originals(self) -> Iterator[pa.RecordBatch]:
         return self._batches(Part(self.file), None, [])
@@ -78,4 +78,4 @@ _TEXT = (pa.string(), pa.large_string())
 def _batch_rows(group: pq.RowGroupMetaData) -> int:
     # Values and not columns are counted, because one column may hold a long vector.
     values = sum(group.column(index).num_values for index in range(group.num_columns))
-    return max(16, min(1 << 16, BATCH_VALUES * group.num_rows // max(values, 1)))
+    return max(16, min(1 << 15, BATCH_VALUES * group.num_rows // max(values, 1)))

@@ -29,6 +29,9 @@ class AboutLabels:
     degree: int
     standardize: bool = False
     scored: Predictor | None = None
+    # The past's constant anchor, which serves any block that has less mass than `room`.
+    flat: Predictor | None = None
+    room: float = 0.0
     keeps_blocks = False
 
     @property
@@ -37,38 +40,40 @@ class AboutLabels:
 
     def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, Scores | None]:
         assert block.label is not None
-        family, label, terms = self.family, block.label, Terms.of(block, self.degree)
-        if self.scored is not None:
-            terms = self.scored.basis.terms.union(terms)
+        family, label, weights = self.family, block.label, or_ones(weight, block)
+        terms = Terms.of(block, self.degree, self.scored.basis.terms if self.scored else None)
         require_room(terms.size)
-        design = design_of(block, Basis(terms, centre_of(block, weight)))
-        weights, found, curvature = or_ones(weight, block), None, weight
-        guess = label
+        guess, found, curvature = label, None, weight
         if not family.is_least_squares:
             guess, found = rowwise.about_labels(family, label)
             curvature = weights * found.fisher
         target = guess if block.offset is None else guess - block.offset
         say = weights if curvature is None else curvature
-        mass, flat = float(say.sum()), np.zeros(terms.size)
-        flat[0] = target[0] + say @ (target - target[0]) / mass
-        step = flat[0] - target
-        slope = say * step
-        value = 0.5 * float(slope @ step)
+        mass = float(len(block) if curvature is None else say.sum())
+        if self.flat is not None and mass < self.room:
+            design = design_of(block, self.flat.basis.including(terms))
+            anchor = self.flat.on(design.basis)
+        else:
+            design = design_of(block, Basis(terms, centre_of(block, weight)))
+            anchor = Predictor(design.basis, np.zeros(terms.size))
+            anchor.values[0] = target[0] + say.dot(target - target[0]) / mass
+        step = anchor.values[0] - target
+        slope = step if curvature is None else say * step
+        value = 0.5 * float(slope.dot(step))
         if found is not None:
             slope += weights * found.gradient
-            value += float(weights @ (found.loss + found.gradient * step))
+            value += float(weights.dot(found.loss + found.gradient * step))
         gram, gradient, _ = design.moments(curvature, slope)
-        quadratic = Quadratic(Predictor(design.basis, flat), mass, value, gradient, gram)
-        sums = Sums(float(weights.sum()), aged_rows(block, weight), float(weights @ label))
+        total = float(len(block) if weight is None else weight.sum())
+        sums = Sums(total, aged_rows(block, weight), float(weights.dot(label)))
         if family.is_least_squares and block.weight is not None:
             sums = sums._replace(likelihood=family.likelihood_term(label, block.weight, guess))
         spread = _spread(block, terms, weights) if self.standardize else None
-        evidence = Evidence(sums, quadratic, spread=spread)
+        evidence = Evidence(sums, Quadratic(anchor, mass, value, gradient, gram), None, spread)
         if self.scored is None:
             return evidence, None
-        eta = design.linear_predictor(self.scored)
-        loss = family.loss(label, eta)
-        return evidence, score(family, label, or_ones(block.weight, block), eta, loss)
+        eta, own = design.linear_predictor(self.scored), own_weights(block, weight, weights)
+        return evidence, score(family, label, own, eta, family.loss(label, eta))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +83,7 @@ class AtCoefficients:
     family: Family
     degree: int
     anchor: Predictor | None
-    null_intercept: Any  # a number, or one for each class
+    null_intercept: Any  # a number or one for each class; None leaves out the null model
     curvature: str | None = "observed"  # or "fisher"
     standardize: bool = False
     is_scored: bool = False
@@ -87,7 +92,7 @@ class AtCoefficients:
     keeps_blocks = False
 
     def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, Scores | None]:
-        terms = Terms.of(block, self.degree)
+        terms = Terms.of(block, self.degree, self.anchor.basis.terms if self.anchor else None)
         basis = self.anchor.basis.including(terms) if self.anchor else Basis.unshifted(terms)
         if self.curvature:
             require_room(basis.terms.size, self.family.outputs)
@@ -103,23 +108,22 @@ class AtCoefficients:
         else:
             gradient = design.sums(rows.gradient)
         if self.is_scored:
-            scores = self._scores(block, or_ones(block.weight, block), eta, rows)
+            scores = self._scores(block, own_weights(block, weight, weights), eta, rows)
         mass = float(rows.curvature.sum())
         quadratic = Quadratic(anchor, mass, rows.value, gradient, gram)
         spread = _spread(block, basis.terms, weights) if self.standardize else None
-        return Evidence(
-            rows.sums._replace(rows=aged_rows(block, weight)), quadratic, reach, spread
-        ), scores
+        sums = rows.sums
+        if weight is not block.weight:
+            sums = sums._replace(rows=aged_rows(block, weight))
+        return Evidence(sums, quadratic, reach, spread), scores
 
     def _rowwise(self, block: Block, weight: Array, eta: Array) -> rowwise.Rowwise:
         assert block.label is not None
         family, label = self.family, block.label
-        rows = rowwise.expand(family, label, weight, eta, fisher=self.curvature == "fisher")
-        sums = rowwise.with_null_model(
-            rows.sums, family, label, weight, block.offset, self.null_intercept
-        )
         likelihood = family.likelihood_term(label, weight, eta) if self.wants_likelihood else np.nan
-        return rows._replace(sums=sums._replace(likelihood=likelihood))
+        null = rowwise.null_model(family, label, weight, block.offset, self.null_intercept)
+        is_fisher = self.curvature == "fisher"
+        return rowwise.expand(family, label, weight, eta, is_fisher, likelihood, null)
 
     def _moments(
         self, design: DesignMatrix, rows: rowwise.Rowwise, weight: Array, eta: Array, origin: Array
@@ -133,6 +137,11 @@ class AtCoefficients:
 
 def or_ones(weight: Array | None, block: Block) -> Array:
     return np.ones(len(block)) if weight is None else weight
+
+
+def own_weights(block: Block, weight: Array | None, weights: Array) -> Array:
+    """The rows' weights before forgetting. `weights` is `weight`, or ones."""
+    return weights if weight is block.weight else or_ones(block.weight, block)
 
 
 def aged_rows(block: Block, weight: Array | None) -> float:

@@ -51,7 +51,8 @@ class Quadratic:
         if basis is self.basis:
             return self
         curvature = self.curvature
-        is_same = basis.terms == self.basis.terms and (basis.origin == self.basis.origin).all()
+        is_same = basis.origin.tobytes() == self.basis.origin.tobytes()
+        is_same = is_same and basis.terms == self.basis.terms
         if curvature is not None and not is_same:
             # Its rows, then its columns, which by symmetry may stay as the rows.
             curvature = self._carry_rows(self._carry_rows(curvature, basis).T, basis)
@@ -70,7 +71,7 @@ class Quadratic:
         if moved.curvature is None:
             return replace(moved, anchor=anchor)
         step = anchor.values - moved.anchor.values
-        change = (moved.curvature @ step.ravel()).reshape(step.shape)
+        change = moved.curvature.dot(step.ravel()).reshape(step.shape)
         value = moved.value + float(np.vdot(step, moved.gradient + 0.5 * change))
         return Quadratic(anchor, self.mass, value, moved.gradient + change, moved.curvature)
 
@@ -83,7 +84,7 @@ class Quadratic:
         sums = self.curvature[0, numbers]
         drift = sums / self.curvature[0, 0]
         squares = self.curvature.diagonal()[numbers]
-        if roughly and terms.degree == 1 and (drift * sums <= 0.01 * squares).all():
+        if roughly and terms.degree == 1 and not np.count_nonzero(drift * sums > 0.01 * squares):
             return self
         return self.on(Basis(terms, self.basis.origin + drift))
 

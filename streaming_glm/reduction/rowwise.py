@@ -1,5 +1,6 @@
 """Each row's weighted loss and derivatives, kept finite whatever the coefficients."""
 
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from streaming_glm.reduction.evidence import Sums
 LARGEST = 1e90
 # A row far on the wrong side has a slope but next to no curvature. This keeps it in sight.
 LEAST_CURVATURE_PER_SLOPE = 1e-9
+
+
+Null = tuple[float, float, float]  # the loss, gradient and curvature of the intercept-only model
 
 
 class Rowwise(NamedTuple):
@@ -36,43 +40,48 @@ def continued(found: Derivatives, step: Array) -> Derivatives:
 
 
 def expand(
-    family: Family, label: Array, weight: Array, eta: Array, fisher: bool = False
+    family: Family,
+    label: Array,
+    weight: Array,
+    eta: Array,
+    fisher: bool = False,
+    likelihood: float = 0.0,
+    null: Null = (0.0, 0.0, 0.0),
 ) -> Rowwise:
     """A row whose η gives no valid mean is expanded about its label, which pulls η back."""
     true = found = family.derivatives(label, eta)
-    outside = 0
-    if not true.loss.sum() + true.fisher.sum() + true.curvature.sum() < LARGEST:
+    outside, value = 0, float(weight.dot(true.loss))
+    bends = (true.fisher,) if true.fisher is true.curvature else (true.fisher, true.curvature)
+    if not sum(part.dot(part) for part in (true.loss, *bends)) < LARGEST**2:
         inside = true.loss + true.fisher + true.curvature < LARGEST
         guess, at_labels = about_labels(family, label)
         stand_in = continued(at_labels, eta - guess)
         found = Derivatives(*(np.where(inside, *pair) for pair in zip(true, stand_in, strict=True)))
-        outside = len(label) - int(inside.sum())
+        outside, value = len(label) - int(inside.sum()), float(weight.dot(found.loss))
     gradient = weight * found.gradient
     pull = np.abs(gradient)
+    all_pull, eta_size, pearson = float(np.add.reduce(pull)), 0.0, 0.0
     curvature = weight * (found.fisher if fisher else found.curvature)
-    if not family.link.power:
-        np.maximum(curvature, LEAST_CURVATURE_PER_SLOPE * pull, out=curvature)
-    value = float(weight @ found.loss)
-    sums = Sums(
-        weight=float(weight.sum()),
-        label=float(weight @ label),
-        loss=value,
-        outside=float(outside),
-        pull=float(pull.sum()),
-        eta_size=float(curvature @ np.abs(eta)) if family.link.power else 0.0,
-    )
+    if family.link.power:
+        eta_size = float(curvature.dot(np.abs(eta)))
+    else:
+        pull *= LEAST_CURVATURE_PER_SLOPE
+        np.maximum(curvature, pull, out=curvature)
     if not family.fixed_dispersion:
-        # (y − μ)² / V(μ), for any link.
-        squares = np.where(found.fisher > 0, gradient * found.gradient / found.fisher, 0.0)
-        sums = sums._replace(pearson=float(squares.sum()))
+        ratios = found.gradient / found.fisher  # with the gradient, (y − μ)² / V(μ) for any link
+        if not isfinite(pearson := float(gradient.dot(ratios))):
+            pearson = float(gradient.dot(np.where(found.fisher > 0, ratios, 0.0)))
+    totals = (float(np.add.reduce(weight)), float(len(label)), float(weight.dot(label)), value)
+    sums = Sums(*totals, float(outside), all_pull, eta_size, pearson, likelihood, *null)
     return Rowwise(true.loss, value, gradient, curvature, sums)
 
 
-def with_null_model(
-    sums: Sums, family: Family, label: Array, weight: Array, offset: Array | None, intercept: float
-) -> Sums:
-    if offset is None and np.isfinite(value := weight @ family.loss(label, np.full(1, intercept))):
-        return sums._replace(null_loss=float(value))  # the label's mean tells the rest
+def null_model(
+    family: Family, label: Array, weight: Array, offset: Array | None, intercept: float | None
+) -> Null:
+    if intercept is None:
+        return 0.0, 0.0, 0.0
+    if offset is None and isfinite(value := weight.dot(family.loss(label, np.array([intercept])))):
+        return float(value), 0.0, 0.0  # the label's mean tells the rest
     null = expand(family, label, weight, intercept + (0 * label if offset is None else offset))
-    slope, curvature = float(null.gradient.sum()), float(null.curvature.sum())
-    return sums._replace(null_loss=null.value, null_gradient=slope, null_curvature=curvature)
+    return null.value, float(null.gradient.sum()), float(null.curvature.sum())

@@ -68,9 +68,9 @@ class ClassScores:
         if self.histogram is None:
             return np.nan
         no, yes = self.histogram
-        below = np.cumsum(no)
-        pairs = below[-1] * yes.sum()
-        return float((yes @ below - 0.5 * (yes @ no)) / pairs) if pairs > 0 else np.nan
+        if not (pairs := np.add.reduce(no) * np.add.reduce(yes)) > 0:
+            return np.nan
+        return float((yes.dot(no.cumsum()) - 0.5 * yes.dot(no)) / pairs)
 
 
 Scores = AmountScores | ClassScores
@@ -78,19 +78,22 @@ Scores = AmountScores | ClassScores
 
 def score(family: Family, label: Array, weight: Array, eta: Array, loss: Array) -> Scores:
     """`loss` is each row's loss at `eta`."""
-    total, total_loss = float(weight.sum()), float(weight @ loss)
+    total, total_loss = float(np.add.reduce(weight)), float(weight.dot(loss))
     if isinstance(family, Binomial):
-        rank = family.link.direction * (eta - family.link.apply(np.array(0.5)))
-        bins = (rank * (AUC_BINS / 2) / (4 + np.abs(rank)) + AUC_BINS / 2).astype(np.intp)
-        bins, yes = bins.clip(0, AUC_BINS - 1), weight * label
-        histogram = np.array([np.bincount(bins, part, AUC_BINS) for part in (weight, yes)])
-        histogram[0] -= histogram[1]
-        correct = total - yes.sum() + (2 * yes - weight) @ (rank > 0)
-        log_loss = total_loss + float((weight * family.entropy(label)).sum())
-        return ClassScores(total, total_loss, log_loss, float(correct), histogram)
+        rank = eta
+        if not family.is_canonical:
+            rank = family.link.direction * (eta - family.link.apply(np.array(0.5)))
+        places = rank * (AUC_BINS / 2) / (np.abs(rank) + 4.0) + AUC_BINS / 2
+        bins, yes = np.fmin(places, AUC_BINS - 1.0).astype(np.intp), weight * label
+        histogram = (np.bincount(bins, weight - yes, AUC_BINS), np.bincount(bins, yes, AUC_BINS))
+        correct = total - weight.dot(np.abs((rank > 0.0) - label))
+        entropy = family.entropy(label)
+        log_loss = total_loss + (entropy if isinstance(entropy, float) else weight.dot(entropy))
+        return ClassScores(total, total_loss, float(log_loss), float(correct), np.array(histogram))
     error = np.abs(label - family.link.mean(eta))
     centred = label - label[0]
-    gap = float(weight @ centred) / total
+    gap = float(weight.dot(centred)) / total
     centred -= gap
-    spread = Spread(total, float(label[0]) + gap, float((weight * centred) @ centred))
-    return AmountScores(spread, total_loss, float(weight @ error), float((weight * error) @ error))
+    spread = Spread(total, float(label[0]) + gap, float((weight * centred).dot(centred)))
+    absolute, squared = float(weight.dot(error)), float((weight * error).dot(error))
+    return AmountScores(spread, total_loss, absolute, squared)

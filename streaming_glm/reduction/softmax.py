@@ -20,9 +20,12 @@ class AtSoftmax(AtCoefficients):
         shares = 1.0 * (np.arange(self.family.outputs)[:, None] == block.label).T
         found = self.family.derivatives(shares, eta)
         gradient, value = weight[:, None] * found.gradient, float(weight @ found.loss)
-        counts, null = weight @ shares, np.zeros(eta.shape[1]) + self.null_intercept
+        counts, null = weight @ shares, np.zeros(eta.shape[1])
+        if self.null_intercept is not None:
+            null += self.null_intercept
         sums = Sums(
             weight=float(weight.sum()),
+            rows=float(len(block)),
             label=counts,
             loss=value,
             pull=float(np.abs(gradient).sum()),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -70,6 +71,20 @@ class Summary:
         if self.evidence is None or self.times is None or times is None:
             return self.evidence
         return self.evidence.scaled(float(times.decay(self.times.latest, times.latest)))
+
+
+def in_all(summaries: Iterable[Summary]) -> Summary:
+    """Merges them in order, and asks for no more after a failure."""
+    total = None
+    for summary in summaries:
+        if total is None:
+            total = summary
+        else:
+            with np.errstate(all="ignore"):
+                total = total.merge(summary)
+        if total.failure:
+            break
+    return total or Summary()
 
 
 def _agreed(a: Columns | None, b: Columns | None) -> Columns | None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -18,7 +19,7 @@ from streaming_glm.errors import StreamingGLMError
 from streaming_glm.families import Family
 from streaming_glm.reduction.evidence import Evidence
 from streaming_glm.reduction.scores import Scores
-from streaming_glm.reduction.summary import Summary
+from streaming_glm.reduction.summary import Summary, in_all
 from streaming_glm.reduction.tally import Tally
 from streaming_glm.reduction.times import Times
 
@@ -82,20 +83,21 @@ class Task:
         return self.of_blocks(blocks_of(batches, self.columns))
 
     def of_blocks(self, blocks: Iterable[Block]) -> Summary:
-        summary, measure = Summary(), copy(self.measure)  # a measure may learn as it goes
         try:
-            for block in blocks:
-                block.may_compile = self.may_compile
-                most = 2**62 if self.keeps_blocks else rows_per_block(block, self.measure.degree)
-                for piece in block.split(most):
-                    # Screening and the families deal with values that are not finite.
-                    with np.errstate(all="ignore"):
-                        summary = summary.merge(self._reduce(piece, measure))
-                    if summary.failure:
-                        return summary
+            return in_all(map(self.reducer(), blocks))
         except StreamingGLMError as error:
             return Summary(failure=error)
-        return summary
+
+    def reducer(self) -> Callable[[Block], Summary]:
+        """For one thread. It has a measure of its own, since a measure may learn as it goes."""
+        return partial(self._of_block, copy(self.measure))
+
+    def _of_block(self, measure: Measure, block: Block) -> Summary:
+        block.may_compile = self.may_compile
+        most = 2**62 if measure.keeps_blocks else rows_per_block(block, measure.degree)
+        # Screening and the families deal with values that are not finite.
+        with np.errstate(all="ignore"):
+            return in_all(self._reduce(piece, measure) for piece in block.split(most))
 
     def _reduce(self, block: Block, measure: Measure) -> Summary:
         if "screened" not in block.prepared:

@@ -2,6 +2,7 @@
 
 from streaming_glm.design.columns import Columns
 from streaming_glm.reduction.measures import AboutLabels
+from streaming_glm.reduction.quadratic import STAYING_SHARE
 from streaming_glm.solvers.objective import Objective
 from streaming_glm.solvers.passes import Passes
 from streaming_glm.solvers.solver import OnPass, Solver
@@ -12,8 +13,11 @@ class LeastSquares(Solver):
     def update(self, passes: Passes, before: Estimate | None) -> Estimate | None:
         settings, start = self.settings, before.coefficients if before else None
         scored = start.shifted if start else None
+        flat, room = None, 0.0
+        if before and settings.degree == 1 and settings.half_life is None:
+            flat, room = before.past.quadratic.anchor, STAYING_SHARE * before.past.quadratic.mass
         batch = passes.run(
-            AboutLabels(settings.family, settings.degree, settings.standardize, scored)
+            AboutLabels(settings.family, settings.degree, settings.standardize, scored, flat, room)
         )
         if batch is None:
             return before

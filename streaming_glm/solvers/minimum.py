@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.design import polynomial
 from streaming_glm.design.basis import Basis, Coefficients, Predictor
+from streaming_glm.lazy import lazy
 from streaming_glm.reduction.quadratic import Quadratic
 from streaming_glm.solvers import lasso
 from streaming_glm.solvers.penalty import Penalty, for_each_class
@@ -60,12 +59,12 @@ class Problem:
         held = root[:, None] * inverse if root.ndim == 1 else root @ inverse
         return len(free) - float(np.vdot(held, held))
 
-    @cached_property
+    @lazy
     def determined(self) -> Array:
         """The coefficients that are not redundant."""
         return self.system.independent(self.allowed)
 
-    @cached_property
+    @lazy
     def allowed(self) -> Array:
         if self.is_shifted and (self.penalty.root is None or self.penalty.root.ndim == 1):
             is_allowed = self._varies()
@@ -74,9 +73,9 @@ class Problem:
         if self.terms.levels and not self.all_levels:
             is_allowed[self.terms.references(self.fit_intercept)] = False
         is_allowed[0] = self.fit_intercept
-        return is_allowed.repeat(self.classes).nonzero()[0]
+        return (is_allowed.repeat(self.classes) if self.classes > 1 else is_allowed).nonzero()[0]
 
-    @cached_property
+    @lazy
     def system(self) -> System:
         anchor, slope = self.quadratic.anchor.values.ravel(), self.quadratic.gradient.ravel()
         root = self.penalty.root
@@ -96,7 +95,8 @@ class Problem:
 
     def to_user_terms(self, solved: Array) -> Array:
         """From the system's coordinates, along the first axis."""
-        values = solved.reshape(self.terms.size, -1)
+        is_plain = solved.shape == self.shape
+        values = solved if is_plain else solved.reshape(self.terms.size, -1)
         if self.fit_intercept:
             shifted = solved if self.is_shifted else self._shifted_from_solved @ solved
             user = Basis.unshifted(self.terms)
@@ -111,7 +111,7 @@ class Problem:
         balanced = values - values.mean(axis=1, keepdims=True)
         return balanced if self.penalty.is_none else np.concatenate([balanced[:1], values[1:]])
 
-    @cached_property
+    @lazy
     def _shifted_from_solved(self) -> Array:
         matrix = Basis.unshifted(self.terms).carry_coefficients(np.eye(self.terms.size), self.basis)
         if self.fit_intercept:
@@ -123,8 +123,8 @@ class Problem:
         if self.classes > 1:
             squares = squares.reshape(self.shape).sum(axis=1)
         varies = squares > 1e-250
-        is_steady = squares[1 : 1 + len(origin)] <= squares[0] * (ROUNDING * origin) ** 2
-        if is_steady.any():
+        is_steady = squares[1 : 1 + len(origin)] <= squares[0] * ROUNDING**2 * np.square(origin)
+        if np.count_nonzero(is_steady):
             is_live = polynomial.expand(1.0 - is_steady[None], self.terms.degree)[0] > 0
             varies[1 : self.terms.starts[0]] &= is_live
         return varies

@@ -77,11 +77,7 @@ class Newton(Solver):
         if previous_size <= step.size < LAST_NEWTON_STEP:
             return True  # what no longer shrinks is rounding
         family = self.settings.family
-        last = (
-            LAST_NEWTON_STEP
-            if self.settings.alpha and family.is_canonical
-            else LAST_STEP_FOR_ERRORS
-        )
+        last = LAST_NEWTON_STEP if self.settings.alpha else LAST_STEP_FOR_ERRORS
         last = last if family.is_convex else LAST_FISHER_STEP
         return step.size < last and step.of_terms.max() < 3 * LAST_NEWTON_STEP
 
@@ -91,7 +87,8 @@ class Newton(Solver):
 
     def _exact(self, search: Search, coefficients: Coefficients, converged: bool) -> Estimate:
         family = self.settings.family
-        if family.is_convex and not family.is_canonical:  # standard errors use Fisher's curvature
+        if family.is_convex and not family.is_canonical and not self.settings.alpha:
+            # Standard errors, which a penalty rules out, use Fisher's curvature.
             search.measure_fisher(coefficients)
         return replace(search.estimate(coefficients, converged), is_exact=True)
 

@@ -19,13 +19,13 @@ from streaming_glm.solvers.null_model import NullModel
 def rescued(family: Family, past: Evidence, batch: Sums, null_intercept: float) -> Evidence:
     """The past, expanded about the intercept of all rows if this batch brings another label."""
     sums, old = past.sums, past.quadratic
-    if family.outputs > 1 or family.accepts(-np.ones(1)):
+    if family.outputs > 1:
         return past
     end = float(family.models_probability and sums.label > sums.weight / 2)
     if not _are_all(end, sums) or _are_all(end, batch) or not old.mass > 0:
         return past
     row = NullModel(family, sums, null_intercept).as_one_row()
-    if row is None:
+    if row is None or family.accepts(-np.ones(1)):
         return past
     flat = np.zeros_like(old.gradient)
     flat[0] = NullModel(family, sums.merge(batch), null_intercept).improved().intercept

@@ -6,7 +6,7 @@ as a rare level, would run to an extreme η, where its rows leave no curvature a
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,9 +25,10 @@ FADING_ROWS = 10_000
 def typical_sizes(evidence: Evidence) -> Array:
     """Σh·z² / Σh·|z| for each term z: 1 for an indicator however rare, about σ for a bell curve."""
     quadratic = evidence.quadratic
-    squares = np.maximum(quadratic.curvature.diagonal(), 0).reshape(quadratic.gradient.shape)
-    reach = np.zeros_like(squares) if evidence.reach is None else evidence.reach
-    return np.divide(squares, reach, out=np.zeros_like(squares), where=reach > 0)
+    if evidence.reach is None:
+        return np.zeros(quadratic.gradient.shape)
+    squares = np.maximum(quadratic.curvature.diagonal(), 0.0).reshape(quadratic.gradient.shape)
+    return np.where(evidence.reach > 0.0, squares / evidence.reach, 0.0)
 
 
 def eta_unit(evidence: Evidence, link: Link) -> float:
@@ -45,7 +46,7 @@ class Prior:
     @classmethod
     def of(cls, evidence: Evidence, current: Predictor, null: NullModel) -> Prior:
         sums, basis = null.sums, evidence.quadratic.basis
-        centre = np.zeros_like(evidence.quadratic.gradient)
+        centre = np.zeros(evidence.quadratic.gradient.shape)
         centre[0] = null.intercept
         sizes = typical_sizes(evidence) / eta_unit(evidence, null.family.link)
         effects = sizes * (current.on(basis).values - centre)
@@ -61,5 +62,7 @@ class Prior:
 
     def added_to(self, quadratic: Quadratic) -> Quadratic:
         pull = self.precision * (quadratic.anchor.values - self.centre.values)
-        curvature = quadratic.curvature + np.diag(self.precision.ravel())
-        return replace(quadratic, gradient=quadratic.gradient + pull, curvature=curvature)
+        curvature = quadratic.curvature.copy()
+        curvature.ravel()[:: len(curvature) + 1] += self.precision.ravel()
+        anchor, mass, value = quadratic.anchor, quadratic.mass, quadratic.value
+        return Quadratic(anchor, mass, value, quadratic.gradient + pull, curvature)

@@ -93,7 +93,7 @@ class Search:
 
     def resume(self, estimate: Estimate, is_scored: bool = False) -> bool:
         self.point, self.null_intercept = estimate.coefficients, estimate.null_intercept
-        batch = self.passes.run(replace(self._measure(self.point), is_scored=is_scored))
+        batch = self.passes.run(self._measure(self.point, is_scored=is_scored))
         if batch is not None:
             self.batch = batch
         return batch is not None
@@ -150,9 +150,9 @@ class Search:
         local, total = self.batch.quadratic, self.objective.total
         unit = eta_unit(self.batch, self.settings.family.link) / self.settings.family.stiffness
         move = (goal.shifted.on(local.basis).values - local.anchor.values).ravel()
-        gain = max(float(move @ local.curvature @ move), 0.0)
+        gain = max(float(move.dot(local.curvature).dot(move)), 0.0)
         # Rows far on the wrong side have little curvature, so weigh by the slope as well.
-        along_slope = abs(float(move @ local.gradient.ravel())) / (self.batch.sums.pull or np.inf)
+        along_slope = abs(float(np.vdot(move, local.gradient))) / (self.batch.sums.pull or np.inf)
         size = max(sqrt(gain / (local.mass or np.inf)), along_slope) / unit
         moved = goal.shifted.values - self.point.shifted.on(goal.shifted.basis).values
         return Step(goal, size, gain, np.abs(moved) * typical_sizes(total) / unit)
@@ -163,11 +163,14 @@ class Search:
         slack = 1e-13 * (abs(level) + self.batch.quadratic.mass)
         share = 1.0 if level == np.inf or step.size < self.longest else self.longest / step.size
         null_before = self.null_intercept
+        known: Sums | None = self.batch.sums
         if self.past is None:  # else the past's sums tie it to its place
             self.null_intercept = self.null.intercept
+            has_digits = self.null.sums.null_loss > 0.01 * self.batch.sums.null_loss
+            known = self.null.sums if has_digits and self.null.as_one_row() else None
         while self.passes.count < most_passes:
             trial = step.goal if share == 1 else self.point.towards(step.goal, share)
-            batch = self.passes.again(self._measure(trial))
+            batch = self._again(trial, known)
             if self.objective.value(trial, batch) <= level + slack:
                 self.point, self.batch = trial, batch
                 self.longest = max(LONGEST_STEP, 4 * share * step.size)
@@ -178,7 +181,21 @@ class Search:
         self.null_intercept = null_before
         return False
 
-    def _measure(self, point: Coefficients, curvature: str = "observed") -> AtCoefficients:
+    def _again(self, point: Coefficients, known: Sums | None) -> Evidence:
+        """A pass that leaves out the `known` sums, which no coefficient changes."""
+        measure = self._measure(point)
+        if known is None:
+            return self.passes.again(measure)
+        names = ["null_loss", "null_gradient", "null_curvature"]
+        if not self.settings.family.models_probability:
+            measure = replace(measure, wants_likelihood=False)
+            names.append("likelihood")
+        batch = self.passes.again(replace(measure, null_intercept=None))
+        return replace(batch, sums=batch.sums._replace(**{n: getattr(known, n) for n in names}))
+
+    def _measure(
+        self, point: Coefficients, curvature: str = "observed", is_scored: bool = False
+    ) -> AtCoefficients:
         settings = self.settings
         return measure_at(settings.family.outputs)(
             settings.family,
@@ -187,6 +204,7 @@ class Search:
             self.null_intercept,
             curvature,
             settings.standardize,
+            is_scored,
             wants_likelihood=settings.half_life is None and not settings.alpha,
         )
 
@@ -197,7 +215,8 @@ class Search:
         return self.null_at(sums).improved() if self.settings.fit_intercept else self.null_at(sums)
 
     def estimate(self, coefficients: Coefficients, converged: bool) -> Estimate:
-        past = replace(self.objective.total, sums=self.null.sums)
+        total = self.objective.total
+        past = Evidence(self.null.sums, total.quadratic, total.reach, total.spread)
         if coefficients.values.size > self.determined:
             coefficients = self.objective.without_redundancy(coefficients)
         return Estimate("full", coefficients, past, self.null.intercept, converged=converged)

@@ -34,18 +34,15 @@ class System(ABC):
         """An upper triangle R, where RᵀR is the scaled curvature of the free coordinates."""
 
     @abstractmethod
-    def _minimum(self, free: Array, inverse: Array, tilt: Array | float) -> Array:
-        """The free coordinates at the minimum, given R⁻¹."""
+    def _minimum(self, free: Array, inverse: Array, tilt: Array | None) -> Array:
+        """The point of the minimum, given R⁻¹."""
 
-    def minimum(self, free: Array, tilt: Array | float = 0.0) -> Array | None:
+    def minimum(self, free: Array, tilt: Array | None = None) -> Array | None:
         """Minimises this plus tilt·β[free], the rest being zero. None if that is not unique."""
-        point = np.zeros(len(self.scale))
-        if len(free):
-            inverse = self._inverse(free)
-            if inverse is None:
-                return None
-            point[free] = self._minimum(free, inverse, tilt)
-        return point
+        if not len(free):
+            return np.zeros(len(self.scale))
+        inverse = self._inverse(free)
+        return None if inverse is None else self._minimum(free, inverse, tilt)
 
     def inverse_root(self, free: Array) -> Array:
         """C, where CCᵀ is the inverse curvature of the independent coordinates `free`."""
@@ -69,14 +66,19 @@ class System(ABC):
 
     def _divide(self, free: Array, inverse: Array, slope: Array) -> Array:
         scale = self.scale[free]
-        return inverse @ ((slope / scale) @ inverse) / scale
+        return inverse.dot((slope / scale).dot(inverse)) / scale
 
     def _inverse(self, free: Array) -> Array | None:
         if self._last[0] != free.tobytes():
             inverse = self._inverted(self._triangle(free, 0.0))
-            is_sound = inverse is not None and self._sizes(inverse).max() < self.largest_inverse
+            is_sound = inverse is not None and self._is_sound(inverse)
             self._last = (free.tobytes(), inverse if is_sound else None)
         return self._last[1]
+
+    def _is_sound(self, inverse: Array) -> bool:
+        cells = inverse.ravel(order="K")  # the sum of all sizes is quicker, and usually enough
+        limit = self.largest_inverse
+        return bool(cells.dot(cells) < limit or self._sizes(inverse).max() < limit)
 
     def _damped_inverse(self, free: Array) -> Array:
         for damping in DAMPING * 4.0 ** np.arange(24):
@@ -105,10 +107,10 @@ class NormalEquations(System):
         super().__init__()
         self.anchor, self.slope, self.curvature = anchor, slope, curvature
         diagonal = curvature.diagonal()
-        self.scale = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+        self.scale = np.sqrt(np.where(diagonal > 0.0, diagonal, 1.0))
 
     def gradient(self, point: Array) -> Array:
-        return self.slope + self.curvature @ (point - self.anchor)
+        return self.slope + self.curvature.dot(point - self.anchor)
 
     def curvature_along(self, step: Array) -> float:
         return float(step @ self.curvature @ step)
@@ -122,7 +124,7 @@ class NormalEquations(System):
 
     def _triangle(self, free: Array, damping: float) -> Array | None:
         scale = self.scale[free]
-        is_whole = len(free) == len(self.scale) and (free[1:] > free[:-1]).all()
+        is_whole = free.tobytes() == np.arange(len(self.scale)).tobytes()
         part = self.curvature if is_whole else self.curvature.take(free, 0).take(free, 1)
         scaled = part / (scale[:, None] * scale)
         if damping:
@@ -130,12 +132,14 @@ class NormalEquations(System):
         triangle, failed = lapack.dpotrf(scaled.T, overwrite_a=True)
         return None if failed else triangle
 
-    def _minimum(self, free: Array, inverse: Array, tilt: Array | float) -> Array:
+    def _minimum(self, free: Array, inverse: Array, tilt: Array | None) -> Array:
         point = np.zeros(len(self.scale))
-        point[free] = self.anchor[free]
+        point[free] = own = self.anchor[free]
         for _ in ("solve", "refine"):
-            point[free] -= self._divide(free, inverse, self.gradient(point)[free] + tilt)
-        return point[free]
+            slope = self.gradient(point)[free]
+            own -= self._divide(free, inverse, slope if tilt is None else slope + tilt)
+            point[free] = own
+        return point
 
 
 class LeastSquares(System):
@@ -166,6 +170,9 @@ class LeastSquares(System):
             self._rotated_target = triangle[:, -1]
         return triangle[:, :-1]
 
-    def _minimum(self, free: Array, inverse: Array, tilt: Array | float) -> Array:
+    def _minimum(self, free: Array, inverse: Array, tilt: Array | None) -> Array:
         scale = self.scale[free]
-        return inverse @ (self._rotated_target - (tilt / scale) @ inverse) / scale
+        pull = 0.0 if tilt is None else (tilt / scale) @ inverse
+        point = np.zeros(len(self.scale))
+        point[free] = inverse @ (self._rotated_target - pull) / scale
+        return point

@@ -6,7 +6,6 @@ They are numbered in order: the intercept is 0, then come the numbers, then each
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from streaming_glm.arrays import Array
 from streaming_glm.design.terms import MOST_LEVELS
 from streaming_glm.errors import DataError
+from streaming_glm.lazy import lazy
 from streaming_glm.wide import bitmap
 
 NARROW = 0.01  # a column that spreads over less than this share of its size is shifted
@@ -41,11 +41,11 @@ class Census:
         for column, levels in self.levels.items():
             require_few_levels(column, len(levels))
 
-    @cached_property
+    @lazy
     def numbers(self) -> Array:
         return bitmap.members(self.words)
 
-    @cached_property
+    @lazy
     def places(self) -> list[dict[str, int]]:
         places = count(1 + len(self.numbers))
         return [{level: next(places) for level in sorted(own)} for own in self.levels.values()]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -12,6 +11,7 @@ from streaming_glm.arrays import Array
 from streaming_glm.design.basis import Basis, Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.design.terms import Terms
+from streaming_glm.lazy import lazy
 from streaming_glm.reduction.evidence import Evidence, Sums
 from streaming_glm.state import Estimate
 from streaming_glm.wide.census import MOST_LEVELS, Origin
@@ -50,7 +50,7 @@ class WideEstimate(Estimate):
     def terms(self) -> Terms:
         return self.memory.keys.terms
 
-    @cached_property
+    @lazy
     def coefficients(self) -> Coefficients:  # type: ignore[override]
         memory, terms = self.memory, self.terms
         keys, known = memory.table.coefficients()

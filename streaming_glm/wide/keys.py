@@ -7,7 +7,6 @@ its levels take in order of arrival.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from streaming_glm.arrays import Array
 from streaming_glm.design.columns import Columns
 from streaming_glm.design.terms import Terms, in_order
+from streaming_glm.lazy import lazy
 from streaming_glm.wide.census import MOST_LEVELS, Census, require_few_levels
 
 
@@ -62,7 +62,7 @@ class Keys:
         starts += map(self._start, range(len(self.levels) + 1))
         return keys.searchsorted(np.array(starts, dtype=keys.dtype))
 
-    @cached_property
+    @lazy
     def terms(self) -> Terms:
         return Terms(self.width, 1, tuple(map(in_order, self.levels)))
 

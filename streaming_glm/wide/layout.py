@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from streaming_glm.arrays import Array
 from streaming_glm.design.block import Block
 from streaming_glm.errors import DataError
 from streaming_glm.jit import kernel
+from streaming_glm.lazy import lazy
 from streaming_glm.wide import bitmap
 from streaming_glm.wide.census import Census, Origin
 from streaming_glm.wide.compiled import AHEAD, prefetch
@@ -108,11 +108,11 @@ class Layout:
             run = slice(start, start + length)
             yield run, self._entries(run)
 
-    @cached_property
+    @lazy
     def _kept(self) -> Entries:
         return self._entries(slice(0, self.numbers.shape[0]))
 
-    @cached_property
+    @lazy
     def _level_terms(self) -> list[Array]:
         return [
             np.array([places.get(name, 0) for name in names], np.uint32)[codes]

@@ -59,12 +59,9 @@ class AtValues(_Measure):
         eta = layout.times(self.values if places is None else self.values.take(places))
         if block.offset is not None:
             eta += block.offset
-        rows = rowwise.expand(family, label, weights, eta)
+        null = rowwise.null_model(family, label, weights, block.offset, self.null_intercept)
+        rows = rowwise.expand(family, label, weights, eta, null=null)
         sums, scores = rows.sums, None
-        if self.null_intercept is not None:
-            sums = rowwise.with_null_model(
-                sums, family, label, weights, block.offset, self.null_intercept
-            )
         if self.is_scored:
             scores = score(family, label, or_ones(block.weight, block), eta, rows.loss)
         mass, noise = float(rows.curvature.sum()), dot(rows.gradient, rows.gradient)

@@ -7,10 +7,10 @@ at the mean row. So it knows how every term overlaps with the intercept, but not
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel
+from streaming_glm.lazy import lazy
 from streaming_glm.wide.table import MASS, SLOPE, SQUARES, TOTAL, VALUE
 
 
@@ -20,7 +20,7 @@ class Past:
     fields: Array  # of a table
     has_intercept: bool
 
-    @cached_property
+    @lazy
     def values(self) -> Array:
         return self.fields[VALUE]
 

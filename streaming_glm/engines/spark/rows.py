@@ -83,7 +83,8 @@ class MicroBatches:
         rows = MicroBatch(self, executors, schema, most if looks_small else None)
         # Once woken, BLAS's threads spin for longer than such a batch takes, on Spark's cores.
         is_thin = looks_small and state.learned()[1].terms.size <= THIN_TERMS
-        return threads.mapped(partial(learning.update, state), [rows], is_thin)[0]
+        with threads.blas_limited(is_thin):
+            return learning.update(state, rows)
 
 
 @dataclass
