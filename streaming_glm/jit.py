@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 
 def _compiled(function: Callable[..., Any], fastmath: Any) -> Any:
@@ -18,3 +20,34 @@ def _compiled(function: Callable[..., Any], fastmath: Any) -> Any:
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 kernel = partial(_compiled, fastmath={"reassoc", "contract", "nsz"})
 exact_kernel = partial(_compiled, fastmath=False)
+
+# Typed loosely, since callers leave out the first parameter.
+instruction: Any = intrinsic
+
+
+@instruction
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Starts to load this entry of a contiguous array, taken as flat, into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), byte)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return types.void(array, types.int64), generate
+
+
+@instruction
+def count_bits(_: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
+
+
+@instruction
+def floats_at(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], ir.DoubleType().as_pointer())
+
+    return types.CPointer(types.float64)(types.int64), generate

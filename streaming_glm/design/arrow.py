@@ -12,6 +12,7 @@ from streaming_glm.design import labels
 from streaming_glm.design.block import NULL, Block, Coded, Fault
 from streaming_glm.design.columns import Columns, Feature, is_text
 from streaming_glm.design.hashing import buckets
+from streaming_glm.design.stacked import Stacked
 from streaming_glm.design.vectors import matrix_of
 from streaming_glm.errors import DataError
 
@@ -70,6 +71,8 @@ class _Reader:
         features = self.columns.numeric
         if self.packed is not None and len(features) == self.packed.shape[1]:
             return self.packed, {}
+        if len(features) == len(self.columns.numbers) > 1:
+            return Stacked([self._values(feature.name) for feature in features]), {}
         packed = iter(() if self.packed is None else self.packed.T)
         parts, widths = [], {}
         for feature in features:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.design.columns import Columns
+from streaming_glm.design.stacked import Stacked
 
 NULL = "null or NaN"
 UNKNOWN_CLASS = "not among the classes"
@@ -31,7 +33,7 @@ class Fault(NamedTuple):
 @dataclass
 class Block:
     columns: Columns  # with every width known
-    numbers: Any  # rows × numbers: a NumPy array, or a SciPy CSR matrix
+    numbers: Any  # rows × numbers: a NumPy array, Stacked columns or a SciPy CSR matrix
     categories: tuple[Coded, ...] = ()
     label: Array | None = None
     weight: Array | None = None
@@ -46,10 +48,13 @@ class Block:
         return self.numbers.shape[0]
 
     @property
+    def is_dense(self) -> bool:
+        return isinstance(self.numbers, np.ndarray | Stacked)
+
+    @property
     def nbytes(self) -> int:
         """About how much memory it holds, with what passes work out about it."""
-        is_dense = isinstance(self.numbers, np.ndarray)
-        cells = self.numbers.size if is_dense else 2 * self.numbers.nnz
+        cells = prod(self.numbers.shape) if self.is_dense else 2 * self.numbers.nnz
         return 8 * (cells + len(self) * (3 + 2 * len(self.categories)))
 
     def __getitem__(self, rows: slice | Array) -> Block:

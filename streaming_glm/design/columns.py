@@ -69,7 +69,7 @@ class Columns:
         names = [feature.name for feature in self.features]
         return list(dict.fromkeys(names + [name for name in roles if name is not None]))
 
-    @property
+    @lazy
     def numbers(self) -> list[str]:
         return [feature.name for feature in self.features if feature.kind == "number"]
 

@@ -5,13 +5,15 @@ Here a panel of rows is shifted, weighted and multiplied while it is in the cach
 """
 
 import numpy as np
+from numba import carray
 
 from streaming_glm.arrays import Array
 from streaming_glm.design import polynomial
 from streaming_glm.design.basis import Predictor
 from streaming_glm.design.combinations import Combinations
 from streaming_glm.design.matrix import DesignMatrix, Moments, level_positions
-from streaming_glm.jit import exact_kernel, kernel
+from streaming_glm.design.stacked import Stacked
+from streaming_glm.jit import exact_kernel, floats_at, kernel
 
 PANEL_ROWS = 512
 
@@ -22,20 +24,31 @@ class CompiledMatrix(DesignMatrix):
     def _prepare(self) -> None:
         terms, numbers, self.origin = self.basis.terms, self.block.numbers, self.basis.origin
         if terms.degree > 1:
-            numbers = polynomial.expand(numbers - self.origin, terms.degree)
+            numbers = polynomial.expand(np.asarray(numbers) - self.origin, terms.degree)
             self.origin = np.zeros(numbers.shape[1])
-        self.is_by_row = numbers.strides[0] >= numbers.strides[1]
-        # One layout and one set of flags, so that each loop is compiled once.
-        self.cells = np.ascontiguousarray(numbers if self.is_by_row else numbers.T, float).view()
-        self.cells.flags.writeable = False
+        if (
+            isinstance(numbers, np.ndarray)
+            and numbers.strides[0] < numbers.strides[1]
+            and numbers.size
+        ):
+            numbers = Stacked(list(numbers.T))
+        self.numbers = (
+            numbers if isinstance(numbers, Stacked) else np.ascontiguousarray(numbers, float)
+        )
         self.levels = level_positions(self.block, terms)
         self.of_rows = Combinations.of(self.block).of_rows
+
+    def _cells(self) -> tuple[Array, Array]:
+        """The numbers by row, or else the address of each column."""
+        if isinstance(self.numbers, Stacked):
+            return _NO_ROWS, self.numbers.addresses()
+        return _read_only(self.numbers), _NO_COLUMNS
 
     def _product(self, predictor: Predictor) -> Array:
         values = predictor.values
         if values.ndim > 1:
             return super()._product(predictor)
-        eta = _product(self.cells, self.is_by_row, self.origin, values)
+        eta = _product(*self._cells(), self.origin, values, self.rows)
         if len(self.levels):
             effects = eta if self.of_rows is None else np.zeros(self.levels.shape[1])
             _add_effects(effects, self.levels, np.append(0, values[1:]))
@@ -51,7 +64,7 @@ class CompiledMatrix(DesignMatrix):
         keys = self.levels
         if self.of_rows is not None:
             keys, by_key = self.of_rows[None], np.zeros((self.levels.shape[1], dense + 1))
-        arguments = (self.cells, self.is_by_row, self.origin, weight, slope, keys)
+        arguments = (*self._cells(), self.origin, weight, slope, keys)
         _accumulate(*arguments, _panel(dense), gram, sums, reach, by_key)
         if self.of_rows is not None:
             _spread(self.levels, by_key, by_level)
@@ -59,6 +72,16 @@ class CompiledMatrix(DesignMatrix):
         if len(self.levels):
             _add_levels(self.levels, weight, by_level, gram, sums, reach)
         return Moments(gram, sums, None if origin is None else reach)
+
+
+def _read_only(cells: Array) -> Array:
+    """One set of flags, so that each loop is compiled once."""
+    view = cells.view()
+    view.flags.writeable = False
+    return view
+
+
+_NO_ROWS, _NO_COLUMNS = _read_only(np.empty((0, 0))), np.empty(0, np.int64)
 
 
 def _panel(terms: int) -> Array:
@@ -70,10 +93,19 @@ def _panel(terms: int) -> Array:
 
 
 @kernel
-def _product(cells: Array, is_by_row: bool, origin: Array, values: Array) -> Array:
-    slopes = values[1 : 1 + len(origin)]
-    eta = np.empty(cells.shape[0 if is_by_row else 1])
-    if is_by_row:
+def sum_of_squares(columns: Array, rows: int) -> float:
+    total = 0.0
+    for address in columns:
+        column = carray(floats_at(address), rows)
+        for row in range(rows):
+            total += column[row] * column[row]
+    return total
+
+
+@kernel
+def _product(cells: Array, columns: Array, origin: Array, values: Array, rows: int) -> Array:
+    slopes, eta = values[1 : 1 + len(origin)], np.empty(rows)
+    if len(cells):
         for row in range(len(eta)):
             total, own = values[0], cells[row]
             for at in range(len(origin)):
@@ -82,7 +114,7 @@ def _product(cells: Array, is_by_row: bool, origin: Array, values: Array) -> Arr
     else:
         eta[:] = values[0]
         for at in range(len(origin)):
-            column, centre, slope = cells[at], origin[at], slopes[at]
+            column, centre, slope = carray(floats_at(columns[at]), rows), origin[at], slopes[at]
             for row in range(len(eta)):
                 eta[row] += _minus(column[row], centre) * slope
     return eta
@@ -98,7 +130,7 @@ def _add_effects(eta: Array, keys: Array, effects: Array) -> None:
 @kernel
 def _accumulate(
     cells: Array,
-    is_by_row: bool,
+    columns: Array,
     origin: Array,
     weight: Array,
     slope: Array,
@@ -119,17 +151,17 @@ def _accumulate(
             root[row] = np.sqrt(weights[row])
             level += pull[row]
         sums[0] += level
-        if is_by_row:
+        if len(cells):
             _transpose(cells[start:stop], panel)
         for at in range(1, dense):
             own, centre, total, size = panel[at], origin[at - 1], 0.0, 0.0
-            if is_by_row:
+            if len(cells):
                 for row in range(rows):
                     own[row], total, size = _weigh(
                         own[row], centre, root[row], pull[row], total, size
                     )
             else:
-                source = cells[at - 1, start:stop]
+                source = carray(floats_at(columns[at - 1] + 8 * start), rows)
                 for row in range(rows):
                     own[row], total, size = _weigh(
                         source[row], centre, root[row], pull[row], total, size

@@ -28,27 +28,28 @@ def rows_per_block(block: Block, degree: int) -> int:
     if stays_sparse(block, degree):
         return 2**16
     width = max(1, polynomial.count(block.numbers.shape[1], degree))
-    cells = BLOCK_CELLS * (4 if _is_compiled(block, degree) else 1)
-    return min(max(cells // width, min(4096, 2**24 // width), 1), 2**15)
+    if is_compiled(block, degree):
+        return min(4 * BLOCK_CELLS // width, 2**16)
+    return min(max(BLOCK_CELLS // width, min(4096, 2**24 // width), 1), 2**16)
 
 
 def design_of(block: Block, basis: Basis) -> DesignMatrix:
-    if not _is_compiled(block, basis.terms.degree):
+    if not is_compiled(block, basis.terms.degree):
         return DesignMatrix(block, basis)
     from streaming_glm.design.compiled_matrix import CompiledMatrix
 
     return CompiledMatrix(block, basis)
 
 
-def _is_compiled(block: Block, degree: int) -> bool:
-    if not block.may_compile or not isinstance(block.numbers, np.ndarray):
+def is_compiled(block: Block, degree: int) -> bool:
+    if not block.may_compile or not block.is_dense:
         return False
     return polynomial.count(block.numbers.shape[1], degree) <= MOST_COMPILED_TERMS
 
 
 def stays_sparse(block: Block, degree: int) -> bool:
     numbers = block.numbers
-    if isinstance(numbers, np.ndarray) or degree > 1:
+    if block.is_dense or degree > 1:
         return False
     return numbers.nnz < 0.05 * numbers.shape[0] * numbers.shape[1]
 
@@ -94,7 +95,7 @@ class DesignMatrix:
         if self.is_sparse:
             return np.empty((self.rows, 0))
         numbers = self.block.numbers
-        numbers = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+        numbers = np.asarray(numbers) if self.block.is_dense else numbers.toarray()
         return polynomial.expand(_shifted(numbers, self.basis.origin), self.basis.terms.degree)
 
     @lazy

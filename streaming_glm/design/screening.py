@@ -7,6 +7,8 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.design.block import NULL, Block, Fault
+from streaming_glm.design.matrix import is_compiled
+from streaming_glm.design.stacked import Stacked
 from streaming_glm.families import Family
 
 # Sums of squares of larger values could overflow.
@@ -16,7 +18,7 @@ LARGEST = 1e100
 def faults_in(block: Block, family: Family, degree: int) -> list[Fault]:
     """Every fault in the block; a cell is blamed for one reason only."""
     columns = block.columns
-    found = [*block.faults, *_in_numbers(block, LARGEST ** (1 / degree))]
+    found = [*block.faults, *_in_numbers(block, degree)]
     for name, values in (
         (columns.label, block.label),
         (columns.weight, block.weight),
@@ -58,9 +60,14 @@ def _wild(name: str, values: Array, largest: float) -> list[Fault]:
     ]
 
 
-def _in_numbers(block: Block, largest: float) -> Iterator[Fault]:
-    numbers = block.numbers
-    is_dense = isinstance(numbers, np.ndarray)
+def _in_numbers(block: Block, degree: int) -> Iterator[Fault]:
+    largest, is_dense = LARGEST ** (1 / degree), block.is_dense
+    if isinstance(block.numbers, Stacked) and is_compiled(block, degree):
+        from streaming_glm.design.compiled_matrix import sum_of_squares
+
+        if sum_of_squares(block.numbers.addresses(), len(block)) < largest**2:
+            return
+    numbers = np.asarray(block.numbers) if is_dense else block.numbers
     values = numbers if is_dense else numbers.data
     if _is_tame(values, largest):
         return

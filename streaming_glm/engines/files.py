@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -39,7 +38,7 @@ class FileRows:
         self, parts: Sequence[Part], schema: pa.Schema, watcher: Watcher = lambda rows: None
     ) -> None:
         self.parts, self._schema, self.watcher = parts, schema, watcher
-        self._kept: dict[str | None, _Kept] = defaultdict(_Kept)  # by the label that was decoded
+        self._kept: dict[str | None, dict[Part, list[Block]]] = {}  # by the label in them
 
     def schema(self) -> pa.Schema:
         return self._schema
@@ -53,26 +52,32 @@ class FileRows:
         if self._rows * width * passes > COMPILED_CELLS or "streaming_glm.jit" in sys.modules:
             task = task.sized(self._rows, len(self._schema))
         count = min(threads.worth_using(self._rows, width), MOST_THREADS)
-        lanes, kept = [_Lane(task) for _ in range(count)], self._kept[task.columns.label]
+        lanes, label = [_Lane(task) for _ in range(count)], task.columns.label
+        kept = self._kept.get(label, {})
+        is_keeping = not task.is_only_pass and label not in self._kept
+        keeping = _Keeping(self._fitting() if is_keeping else ())
 
         def summaries(results: Iterable[tuple[Part, Block, Summary]]) -> Iterator[Summary]:
             for part, block, summary in results:
                 self.watcher(len(block))
-                if not task.is_only_pass:
-                    kept.offer(part, block)
+                keeping.offer(part, block)
                 yield summary
-            kept.is_settled |= not task.is_only_pass
+            if is_keeping:
+                self._kept[label] = keeping.blocks
 
         self.watcher(0)
-        if not kept.is_settled:  # A pass that failed may have left half a part.
-            kept = self._kept[task.columns.label] = _Kept()
         stretches = (
             (part, rows)
             for part in self.parts
-            for rows in kept.of(part) or files.read(part, self._schema)
+            for rows in kept.get(part) or files.read(part, self._schema)
         )
         with closing(threads.dealt(lanes, stretches, width < WIDE)) as results:
             return in_all(summaries(results))
+
+    def _fitting(self) -> Iterator[Part]:
+        """The parts that are each likely to fit in the room for keeping."""
+        stored, decoded = sum(part.size for part in self.parts), 8 * self._rows * len(self._schema)
+        return (part for part in self.parts if part.size * decoded < KEPT_BYTES * stored)
 
     def entries(self) -> dict[str, list[Any]]:
         """The ledger's entries for the files that begin among these parts."""
@@ -91,24 +96,19 @@ class _Lane:
         return part, block, self.reduced(block)
 
 
-class _Kept:
-    """The blocks of the first parts, as many as fit whole, for later passes."""
+class _Keeping:
+    """Gathers the blocks of these parts for later passes, as long as whole parts fit."""
 
-    def __init__(self) -> None:
-        self.blocks: dict[Part, list[Block]] = {}
-        self.room, self.is_settled = KEPT_BYTES, False
-
-    def of(self, part: Part) -> list[Block] | None:
-        return self.blocks.get(part) if self.is_settled else None
+    def __init__(self, parts: Iterable[Part]) -> None:
+        self.blocks: dict[Part, list[Block]] = {part: [] for part in parts}
+        self.room = KEPT_BYTES
 
     def offer(self, part: Part, block: Block) -> None:
-        if self.is_settled:
-            return
-        self.room -= block.nbytes
-        if self.room > 0:
-            self.blocks.setdefault(part, []).append(block)
-        else:
-            self.blocks.pop(part, None)
+        if part in self.blocks:
+            self.room -= block.nbytes
+            self.blocks[part].append(block)
+            if self.room < 0:
+                del self.blocks[part]
 
 
 def in_this_process(watcher: Watcher) -> Callable[[Sequence[File], pa.Schema], FileRows]:

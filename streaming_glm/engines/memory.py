@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ from streaming_glm.reduction.summary import Summary
 from streaming_glm.reduction.task import Task
 from streaming_glm.settings import Settings
 
-FRAME_ROWS = 2**15
+FRAME_ROWS = 2**16
 KEPT_CELLS = 2**24  # a frame up to this size is decoded once for all passes
 ALL = slice(None)
 
@@ -63,12 +63,12 @@ class MemoryRows(ABC):
         return reduce(Summary.merge, threads.mapped(task.of_blocks, shares, is_thin))
 
     def _share(self, task: Task, start: int, stop: int) -> Iterator[Block]:
-        blocks = self.blocks(task.columns, slice(start, stop))
-        if task.is_only_pass or (self.decoded_cells > KEPT_CELLS and not task.keeps_blocks):
-            yield from blocks
-            return
         key = (start, stop, task.columns.label)
         if key not in self._kept:
+            blocks = self.blocks(task.columns, slice(start, stop))
+            if task.is_only_pass or (self.decoded_cells > KEPT_CELLS and not task.keeps_blocks):
+                yield from blocks
+                return
             self._kept[key] = list(blocks)
         yield from self._kept[key]
 
@@ -187,4 +187,6 @@ class FrameRows(MemoryRows):
 
     def blocks(self, columns: Columns, rows: slice = ALL) -> Iterator[Block]:
         columns.require(self.table.column_names)
-        return blocks_of(self.table[rows].to_batches(FRAME_ROWS), columns)
+        table = self.table[rows]
+        count = ceil(len(table) / FRAME_ROWS) or 1
+        return blocks_of(table.to_batches(ceil(len(table) / count) or 1), columns)

@@ -1,13 +1,13 @@
 """Gives each core a share of the rows. BLAS's own threads gain nothing on tall, thin blocks."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from itertools import cycle
+from itertools import cycle, islice
 from os import getpid
-from threading import Lock
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 import threadpoolctl
@@ -15,8 +15,8 @@ import threadpoolctl
 Share = TypeVar("Share")
 Result = TypeVar("Result")
 
-CELLS_PER_THREAD = 600_000  # with fewer, contending for the interpreter outweighs the gain
-ROWS_PER_THREAD = 4096
+CELLS_PER_THREAD = 250_000  # with fewer, contending for the interpreter outweighs the gain
+ROWS_PER_THREAD, FULL_WIDTH = 4096, 50
 MOST_THREADS = 8  # beyond this they mostly wait for the interpreter's lock
 
 # The BLAS limit is process-wide, so overlapping callers would restore each other's values.
@@ -27,7 +27,9 @@ _CAN_LIMIT = hasattr(threadpoolctl, "ThreadpoolController")
 
 def worth_using(rows: int, columns: int) -> int:
     """Never more than BLAS may use, so that OMP_NUM_THREADS and threadpoolctl cap these too."""
-    wanted = min(rows * (columns + 10) // CELLS_PER_THREAD, rows // ROWS_PER_THREAD, MOST_THREADS)
+    # Narrow rows count for less: their time goes to short calls, between which threads queue.
+    cells = rows * columns * min(columns, FULL_WIDTH) // FULL_WIDTH
+    wanted = min(cells // CELLS_PER_THREAD, rows // ROWS_PER_THREAD, MOST_THREADS)
     if wanted < 2 or not _CAN_LIMIT:
         return 1
     return min(wanted, min((library.num_threads for library in _blas().lib_controllers), default=1))
@@ -58,21 +60,32 @@ def mapped(
 
 
 def dealt(
-    lanes: Sequence[Callable[[Share], Result]], shares: Iterable[Share], is_thin: bool
+    lanes: Sequence[Callable[[Share], Result]], shares: Iterator[Share], is_thin: bool
 ) -> Generator[Result, None, None]:
-    """Deals shares to the lanes in turn, while the caller's thread makes the next one."""
-    running: deque[Future[Result]] = deque()
-    with blas_limited(is_thin or len(lanes) > 1) as is_alone:
+    """Each lane's thread in turn makes the next share, then works on it. Results keep the order."""
+
+    def work(lane: Callable[[Share], Result], turn: Event, next_turn: Event) -> list[Result]:
+        turn.wait()
         try:
-            for lane, share in zip(cycle(lanes), shares):
-                if len(lanes) == 1 or not is_alone:
-                    yield lane(share)
-                    continue
-                done = [running.popleft().result()] if len(running) == len(lanes) else []
-                running.append(_pool(getpid()).submit(lane, share))
+            taken = list(islice(shares, 1))
+        finally:
+            next_turn.set()
+        return list(map(lane, taken))
+
+    with blas_limited(is_thin or len(lanes) > 1) as is_alone:
+        if len(lanes) == 1 or not is_alone:
+            yield from (lane(share) for lane, share in zip(cycle(lanes), shares))
+            return
+        running: deque[Future[list[Result]]] = deque()
+        (turn := Event()).set()
+        try:
+            for lane in cycle(lanes):
+                is_full = len(running) == len(lanes)
+                done = running.popleft().result() if is_full else []
+                if is_full and not done:
+                    return
+                running.append(_pool(getpid()).submit(work, lane, turn, turn := Event()))
                 yield from done
-            while running:
-                yield running.popleft().result()
         finally:
             wait(running)
 
@@ -85,4 +98,4 @@ def _blas() -> Any:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, since a forked child inherits no threads."""
-    return ThreadPoolExecutor(MOST_THREADS - 1, thread_name_prefix="streaming_glm")
+    return ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="streaming_glm")

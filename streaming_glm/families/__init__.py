@@ -41,6 +41,6 @@ def named(name: str, **parameters: Any) -> Family:
     if family is None:
         raise SettingsError(f"Unknown family {name!r}. Use one of {', '.join(FAMILIES)}.")
     given = {key: value for key, value in parameters.items() if value is not None}
-    if foreign := sorted(set(given) - set(signature(family).parameters)):
+    if given and (foreign := sorted(set(given) - set(signature(family).parameters))):
         raise SettingsError(f"The {family.name} family has no {foreign[0]}. Leave it out.")
     return family(**given)

@@ -116,8 +116,13 @@ class PowerVariance(VarianceFamily):
             return label / mean - np.log(label / mean) - 1
         if power == 3:
             return (label / mean - 1) ** 2 / (2 * label)
-        saturated = _power(label, 2 - power) / ((1 - power) * (2 - power))
-        return saturated + _power(mean, 1 - power) * (mean / (2 - power) - label / (1 - power))
+        gain = _power(mean, 1 - power)
+        return self._from_powers(label, gain * mean, gain * label)
+
+    def _from_powers(self, label: Array, own: Array, mixed: Array) -> Array:
+        """The half deviance, from μ^(2 − power) and y·μ^(1 − power)."""
+        low, high = 1 - self.power, 2 - self.power
+        return (_power(label, high) * (1 / high) - mixed) * (1 / low) + own * (1 / high)
 
 
 class Gaussian(PowerVariance):
@@ -173,6 +178,16 @@ class Tweedie(PowerVariance):
             raise SettingsError(f"A Tweedie power must be 0, or 1 or more, not {power!r}.")
         super().__init__(link)
         self.power = float(power)
+
+    def derivatives(self, label: Array, eta: Array) -> Derivatives:
+        is_usual = self.link.power == 0 and 1 < self.power < 2
+        if not (is_usual and -LARGEST_EXPONENT < eta.min() <= eta.max() < LARGEST_EXPONENT):
+            return super().derivatives(label, eta)
+        # Under the log link, the powers of the mean are exponentials, which are far quicker.
+        low, high = 1 - self.power, 2 - self.power
+        own, mixed = np.exp(high * eta), np.exp(low * eta) * label
+        loss = self._from_powers(label, own, mixed)
+        return Derivatives(loss, own - mixed, high * own - low * mixed, own)
 
     def aic(self, deviance: float, rows: int, weight: float, term: float) -> None:
         return None

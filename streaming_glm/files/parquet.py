@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from streaming_glm.files.listing import File, Part
 from streaming_glm.files.names import tidy
 
-BATCH_VALUES = 1 << 20
+BATCH_VALUES = 1 << 21
 
 
 class ParquetReader:
@@ -78,4 +78,4 @@ _TEXT = (pa.string(), pa.large_string())
 def _batch_rows(group: pq.RowGroupMetaData) -> int:
     # Values and not columns are counted, because one column may hold a long vector.
     values = sum(group.column(index).num_values for index in range(group.num_columns))
-    return max(16, min(1 << 15, BATCH_VALUES * group.num_rows // max(values, 1)))
+    return max(16, min(1 << 16, BATCH_VALUES * group.num_rows // max(values, 1)))

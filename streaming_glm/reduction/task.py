@@ -70,11 +70,11 @@ class Task:
 
     def width(self, columns: int) -> int:
         """How many plain columns would be as much work as these."""
-        return columns + 10 * len(self.columns.categorical)
+        return columns + 2 * len(self.columns.categorical)
 
     def sized(self, rows: int, columns: int) -> Task:
         """For engines whose processes live long: lets a large job use compiled loops."""
-        cells = (rows + self.rows_before) * (self.width(columns) + 4)
+        cells = (rows + self.rows_before) * (columns + 4 + 10 * len(self.columns.categorical))
         return replace(self, may_compile=True) if cells >= COMPILED_CELLS and rows >= 1000 else self
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Summary:
@@ -104,8 +104,9 @@ class Task:
             block.prepared["screened"] = self._screened(block)
         changed, tally = block.prepared["screened"]
         block = block if changed is None else changed
-        if not len(block):
-            return Summary(tally)
+        return self._measured(block, tally, measure) if len(block) else Summary(tally)
+
+    def _measured(self, block: Block, tally: Tally, measure: Measure) -> Summary:
         weight, times, block.may_compile = block.weight, None, self.may_compile
         if block.time is not None and self.half_life is not None:
             seconds = np.minimum(block.time, self.latest)

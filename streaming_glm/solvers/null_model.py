@@ -13,6 +13,12 @@ from streaming_glm.families.amounts import PowerVariance
 from streaming_glm.reduction.evidence import Sums
 
 
+def first_intercept(family: Family, sums: Sums, offset: float) -> float:
+    """A finite guess at the null model. `offset` is Σ weight·offset."""
+    mean = family.first_guess(np.array([sums.label / sums.weight]), sums.rows)
+    return float(family.link.apply(mean)[0]) - offset / sums.weight
+
+
 class OneRow(NamedTuple):
     """A row whose loss differs by a constant from that of all rows under any intercept."""
 

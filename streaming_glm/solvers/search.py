@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.design.basis import Coefficients, Predictor
+from streaming_glm.design.basis import Basis, Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.reduction.evidence import Evidence, Sums, merged
 from streaming_glm.reduction.measures import AboutLabels, AtCoefficients
@@ -69,6 +69,9 @@ class Search:
         """The estimate once the batch's quadratic can be trusted. `before` if there are no rows."""
         if not (self.begin_afresh() if before is None else self._begin_at(before, is_scored)):
             return before
+        return self.settled()
+
+    def settled(self) -> Estimate:
         for step in self.steps(STREAM_PASSES):
             if step.size < SMALL_STEP and step.of_terms.max() < SMALL_TERM_STEP:
                 return self.estimate(step.goal, converged=True)
@@ -90,6 +93,10 @@ class Search:
         self.point = Objective(settings, self.passes.columns, self.past, start).minimum(None)
         self.batch = self.passes.again(self._measure(self.point))
         return True
+
+    def begin_flat(self, basis: Basis, intercept: float) -> None:
+        self.null_intercept, self.point = intercept, _flat(basis, intercept)
+        self.batch = self.passes.again(self._measure(self.point))
 
     def resume(self, estimate: Estimate, is_scored: bool = False) -> bool:
         self.point, self.null_intercept = estimate.coefficients, estimate.null_intercept
@@ -137,9 +144,7 @@ class Search:
 
     def _halfway_to_null(self, point: Coefficients) -> Coefficients:
         """For rows that Newton's steps leave without a valid mean. The null model gives one."""
-        flat = np.zeros_like(point.values)
-        flat[0] = self.null.intercept
-        return point.towards(Coefficients(Predictor(point.shifted.basis, flat), flat), 0.5)
+        return point.towards(_flat(point.shifted.basis, self.null.intercept), 0.5)
 
     def _set_objective(self) -> None:
         self.null = self._better_null(merged(self.past and self.past.sums, self.batch.sums))
@@ -225,3 +230,9 @@ class Search:
         self.point = coefficients
         self.batch = self.passes.again(self._measure(coefficients, "fisher"))
         self._set_objective()
+
+
+def _flat(basis: Basis, intercept: float) -> Coefficients:
+    values = np.zeros(basis.terms.size)
+    values[0] = intercept
+    return Coefficients(Predictor(basis, values), values)

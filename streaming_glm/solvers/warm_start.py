@@ -5,11 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from streaming_glm.arrays import Array
+from streaming_glm.design.basis import Basis
 from streaming_glm.design.block import Block
+from streaming_glm.design.matrix import centre_of
+from streaming_glm.design.terms import Terms
 from streaming_glm.families import Family
-from streaming_glm.reduction.evidence import Evidence
+from streaming_glm.reduction.evidence import Evidence, Sums
+from streaming_glm.reduction.measures import or_ones
+from streaming_glm.reduction.quadratic import require_room
 from streaming_glm.reduction.task import Measure
 from streaming_glm.settings import Settings
+from streaming_glm.solvers.null_model import first_intercept
 from streaming_glm.solvers.search import Search
 from streaming_glm.state import Estimate
 
@@ -47,8 +53,21 @@ class Streaming:
                     before, coefficients=before.coefficients.including(past.terms), past=past
                 )
                 return search.batch, None
-        self.estimate, self.unsolved_rows = search.stream(before, is_scored=False), 0
+        if before is None and self.settings.fit_intercept and self.family.outputs == 1:
+            search.begin_flat(*self._null_model(block, weight))
+            self.estimate = search.settled()
+        else:
+            self.estimate = search.stream(before, is_scored=False)
+        self.unsolved_rows = 0
         return search.batch, None
+
+    def _null_model(self, block: Block, weight: Array | None) -> tuple[Basis, float]:
+        """A nearer start than the labels' own η, for one who can see the rows first."""
+        weights = or_ones(weight, block)
+        sums = Sums(float(weights.sum()), len(block), float(weights @ block.label))
+        offset = 0.0 if block.offset is None else float(weights @ block.offset)
+        require_room((terms := Terms.of(block, self.degree)).size)
+        return Basis(terms, centre_of(block, weight)), first_intercept(self.family, sums, offset)
 
 
 class _OneBlock:

@@ -9,7 +9,7 @@ import numpy as np
 from streaming_glm.arrays import Array
 from streaming_glm.reduction.evidence import Evidence, Sums
 from streaming_glm.settings import Settings
-from streaming_glm.solvers.null_model import NullModel
+from streaming_glm.solvers.null_model import NullModel, first_intercept
 from streaming_glm.solvers.passes import Passes
 from streaming_glm.wide.estimate import Memory
 from streaming_glm.wide.keys import Keys
@@ -39,7 +39,8 @@ class Batch:
         if before is None:
             self.origin = self.census.origin() if settings.fit_intercept else {}
             self.prior, self.noise, self.past_sums = None, 0.0, Sums()
-            self.null_intercept = self._first_intercept()
+            guess = first_intercept(settings.family, self.sums, self.census.offset)
+            self.null_intercept = guess if settings.fit_intercept else 0.0
             self.stored = np.zeros(
                 (1 + (WEIGHT_TOTAL if settings.standardize else MASS), len(keys))
             )
@@ -121,13 +122,6 @@ class Batch:
             followed,
             unsettled,
         )
-
-    def _first_intercept(self) -> float:
-        family, sums = self.settings.family, self.sums
-        if not self.settings.fit_intercept:
-            return 0.0
-        mean = family.first_guess(np.array([sums.label / sums.weight]), sums.rows)
-        return float(family.link.apply(mean)[0]) - self.census.offset / sums.weight
 
     def _with_weight_moments(self, fields: Array) -> Array:
         if not self.settings.standardize:

@@ -6,8 +6,7 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.errors import DataError
-from streaming_glm.jit import kernel
-from streaming_glm.wide.compiled import count_bits
+from streaming_glm.jit import count_bits, kernel
 
 ONE, SHIFT, MASK = np.uint64(1), np.uint64(6), np.uint64(63)
 

@@ -11,11 +11,11 @@ from scipy.sparse import csr_matrix
 from streaming_glm.arrays import Array
 from streaming_glm.design.block import Block
 from streaming_glm.errors import DataError
-from streaming_glm.jit import kernel
+from streaming_glm.jit import kernel, prefetch
 from streaming_glm.lazy import lazy
 from streaming_glm.wide import bitmap
 from streaming_glm.wide.census import Census, Origin
-from streaming_glm.wide.compiled import AHEAD, prefetch
+from streaming_glm.wide.compiled import AHEAD
 
 # Row starts, terms and values. Unsigned, so that the loops test for no negative index.
 Entries = tuple[Array, Array, Array]
@@ -28,7 +28,7 @@ ONE, TWO, THREE = np.arange(1, 4, dtype=np.uint64)
 class Layout:
     def __init__(self, block: Block, origin: Origin) -> None:
         numbers, self.origin, self.categories = block.numbers, origin, block.categories
-        numbers = csr_matrix(numbers) if isinstance(numbers, np.ndarray) else numbers
+        numbers = csr_matrix(np.asarray(numbers)) if block.is_dense else numbers
         if (np.diff(numbers.indptr) < 0).any():
             raise DataError("The sparse matrix is malformed: its rows' starts are not in order.")
         rows, width = numbers.shape

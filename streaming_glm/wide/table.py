@@ -13,8 +13,8 @@ from weakref import WeakSet
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.jit import kernel
-from streaming_glm.wide.compiled import AHEAD, prefetch
+from streaming_glm.jit import kernel, prefetch
+from streaming_glm.wide.compiled import AHEAD
 
 # A term's fields: its coefficient, the past's slope there, and the past's Σ curvature·x², ·x and
 # ·(x is stored). With `standardize`, Σ weight·x² and ·x follow. All but the first fade with age.
