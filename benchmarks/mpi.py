@@ -22,13 +22,13 @@ METHOD = """
 A logistic fit of one Parquet file of 50 generated features by `jobs/mpi_fit.py`, with one BLAS and
 one Arrow thread a rank.
 
-The first table is the best of three runs. "Job" is the whole `mpiexec` command; "Fit" leaves out
-starting Python and MPI. Its last row is the machine's own limit: two unrelated one-rank jobs at
-once, each on a file of half the rows, with no communication at all.
+The first table is the best of three runs. "Job" is the whole `mpiexec` command. "Fit" leaves out
+the start, which no number of ranks can share: Python, MPI and loading the compiled loops. The
+halves are the machine's own limit, set by its one memory bus: two unrelated one-rank jobs at once,
+each on a file of half the rows. The last two rows are `mpi.fit` on arrays that the ranks hold.
 
-The second is the largest resident memory of either of two ranks. It takes one step up, where a
-rank has enough rows to repay loading the compiled loops. The third counts the collectives that
-rank 0 enters, and the bytes of one message in each.
+The second is the largest resident memory of either of two ranks. The third counts the collectives
+that rank 0 enters, and the bytes of one message in each.
 
 The fourth is a projection, not a measurement. It takes the measured seconds a row, the measured
 traffic, and collectives as binary trees (an all-reduce goes up and down) on a network of 50 µs and
@@ -82,6 +82,7 @@ def on_each_rank(flags):
         found.update(seconds=perf_counter() - started, passes=state.history[-1]["passes"])
         return state
 
+    load_loops()
     SharedRows.reduce, from_files.fit = observed_reduce, observed_fit
     assert mpi_fit.main(flags) == 0
     peaks = MPI.COMM_WORLD.gather(peak_megabytes())
@@ -92,21 +93,55 @@ def on_each_rank(flags):
         print(json.dumps({**found, "peak": max(peaks)}))
 
 
+def load_loops():
+    import numpy as np
+
+    from streaming_glm import learning
+    from streaming_glm.engines import memory
+    from streaming_glm.settings import Settings
+
+    X, settings = np.random.default_rng(0).random((WIDTH, 40_000)).T, Settings("binomial")
+    learning.fit(settings, memory.rows_of(settings, X, X[:, 0].round()))
+
+
+def on_arrays():
+    import numpy as np
+    from mpi4py import MPI
+
+    from streaming_glm import StreamingGLM, mpi
+
+    comm, seconds = MPI.COMM_WORLD, []
+    random, rows = np.random.default_rng(comm.rank), 5_000_000 // comm.size
+    X = random.standard_normal((rows, WIDTH))
+    y = random.logistic(size=rows) < X @ np.linspace(-0.25, 0.25, WIDTH)
+    for _ in range(4):
+        comm.Barrier()
+        started, model = perf_counter(), mpi.fit(StreamingGLM("binomial"), X, y)
+        seconds.append(perf_counter() - started)
+    if not comm.rank:
+        print(json.dumps({"seconds": min(seconds), "passes": model.history_[-1]["passes"]}))
+
+
 def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
 
 
-def run(ranks, path, copies=1):
+def launched(ranks, *arguments):
     search = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     command = [shutil.which("mpiexec", path=search), "-n", str(ranks), sys.executable]
-    command += ["-m", "benchmarks.mpi", "--input", path, "--label", "flag", "--quiet"]
-    command += ["--family", "binomial", "--features", ",".join(f"x{i}" for i in range(WIDTH))]
-    options = {"env": {**os.environ, "OMP_NUM_THREADS": "1"}, "stdin": subprocess.DEVNULL}
+    return subprocess.Popen(
+        [*command, "-m", "benchmarks.mpi", *arguments],
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+    )
+
+
+def run(ranks, path, copies=1):
+    flags = ["--input", path, "--label", "flag", "--quiet", "--family", "binomial"]
+    flags += ["--features", ",".join(f"x{i}" for i in range(WIDTH))]
     started = perf_counter()
-    jobs = [
-        subprocess.Popen([*command, "--model", f"{path}.{n}"], stdout=subprocess.PIPE, **options)
-        for n in range(copies)
-    ]
+    jobs = [launched(ranks, *flags, "--model", f"{path}.{n}") for n in range(copies)]
     results = [json.loads(job.communicate()[0]) for job in jobs]
     return {**max(results, key=lambda result: result["seconds"]), "job": perf_counter() - started}
 
@@ -159,6 +194,16 @@ def main():
         }
         for name, result in zip(setups, best, strict=True)
     ]
+    held = [json.loads(launched(ranks, "arrays").communicate()[0]) for ranks in (1, 2)]
+    speed += [
+        {
+            "5,000,000 × 50": name,
+            "Passes": result["passes"],
+            "Fit, s": result["seconds"],
+            "Speed-up of the fit": held[0]["seconds"] / result["seconds"],
+        }
+        for name, result in zip(("1 rank, arrays", "2 ranks, arrays"), held, strict=True)
+    ]
     traffic = [
         {"Collective": name, "Calls a pass": calls, "Bytes a pass": f"{two['bytes'][name]:,}"}
         for name, calls in two["calls"].items()
@@ -167,4 +212,9 @@ def main():
 
 
 if __name__ == "__main__":
-    on_each_rank(sys.argv[1:]) if sys.argv[1:] else main()
+    if sys.argv[1:] == ["arrays"]:
+        on_arrays()
+    elif sys.argv[1:]:
+        on_each_rank(sys.argv[1:])
+    else:
+        main()

@@ -1,19 +1,37 @@
 """Times contenders in turn, so that a slow moment on the machine falls on all alike."""
 
+import subprocess
+import sys
 import tracemalloc
 from time import perf_counter
 
+# A small parent, since a child's peak memory is never reported as less than its parent's.
+WATCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
-def best_seconds(contenders, rounds=5):
+
+def best_seconds(contenders, rounds=5, for_seconds=0):
     """Each function's least time, after one untimed call, and what it returned."""
     results = {name: function() for name, function in contenders.items()}
-    seconds = dict.fromkeys(contenders, float("inf"))
-    for _ in range(rounds):
+    seconds, end = dict.fromkeys(contenders, float("inf")), perf_counter() + for_seconds
+    while (rounds := rounds - 1) >= 0 or perf_counter() < end:
         for name, function in contenders.items():
             started = perf_counter()
             function()
             seconds[name] = min(seconds[name], perf_counter() - started)
     return seconds, results
+
+
+def in_new_process(command):
+    """Its seconds, and its peak resident memory in MB."""
+    *_, seconds, kibibytes = subprocess.check_output(
+        [sys.executable, "-c", WATCHER, *command]
+    ).split()
+    return float(seconds), int(kibibytes) * 1024 / 1e6
 
 
 def peak_megabytes(function):

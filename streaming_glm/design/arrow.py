@@ -13,7 +13,7 @@ from streaming_glm.design.block import NULL, Block, Coded, Fault
 from streaming_glm.design.columns import Columns, Feature, is_text
 from streaming_glm.design.hashing import buckets
 from streaming_glm.design.stacked import Stacked
-from streaming_glm.design.vectors import matrix_of
+from streaming_glm.design.vectors import matrix_of, numbers_of
 from streaming_glm.errors import DataError
 
 # An engine may send all scalar numeric features, in order, as one array column of this name.
@@ -99,7 +99,7 @@ class _Reader:
         """As floats or integers."""
         column = self.arrays[name]
         if isinstance(column, pa.FloatingPointArray | pa.IntegerArray):
-            return column.to_numpy(zero_copy_only=False)
+            return numbers_of(column)
         column = self._column(name)
         kind = column.type
         if pa.types.is_date(kind):

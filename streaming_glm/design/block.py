@@ -65,6 +65,12 @@ class Block:
         numbers = self.numbers[rows]
         return Block(self.columns, numbers, categories, label, weight, offset, time, faults)
 
+    def matrix(self) -> Any:
+        """The numbers for NumPy or SciPy. Stacked columns are joined, once."""
+        if isinstance(self.numbers, Stacked):
+            self.numbers = np.asarray(self.numbers)
+        return self.numbers
+
     def split(self, most_rows: int) -> Iterator[Block]:
         """Pieces of nearly equal length, none of them empty."""
         count = -(-len(self) // most_rows)

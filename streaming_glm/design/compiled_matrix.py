@@ -24,7 +24,7 @@ class CompiledMatrix(DesignMatrix):
     def _prepare(self) -> None:
         terms, numbers, self.origin = self.basis.terms, self.block.numbers, self.basis.origin
         if terms.degree > 1:
-            numbers = polynomial.expand(np.asarray(numbers) - self.origin, terms.degree)
+            numbers = polynomial.expand(self.block.matrix() - self.origin, terms.degree)
             self.origin = np.zeros(numbers.shape[1])
         if (
             isinstance(numbers, np.ndarray)
@@ -41,7 +41,7 @@ class CompiledMatrix(DesignMatrix):
     def _cells(self) -> tuple[Array, Array]:
         """The numbers by row, or else the address of each column."""
         if isinstance(self.numbers, Stacked):
-            return _NO_ROWS, self.numbers.addresses()
+            return _NO_ROWS, self.numbers.addresses
         return _read_only(self.numbers), _NO_COLUMNS
 
     def _product(self, predictor: Predictor) -> Array:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from streaming_glm.arrays import Array
 from streaming_glm.design.block import UNKNOWN_CLASS, Coded, Fault
 from streaming_glm.design.columns import is_text
+from streaming_glm.design.vectors import numbers_of
 from streaming_glm.errors import DataError
 
 # How files spell booleans, which must be the same levels as Arrow's.
@@ -26,7 +27,7 @@ def coded(name: str, column: pa.Array) -> Coded:
     indices = encoded.indices
     if indices.null_count:
         indices = indices.cast(pa.int64()).fill_null(-1)
-    codes = indices.to_numpy().astype(np.intp)
+    codes = numbers_of(indices).astype(np.intp)
     if None in levels:
         known = np.array([level is not None for level in levels] + [False])
         codes = np.where(known[codes], codes, -1)

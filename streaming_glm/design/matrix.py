@@ -11,6 +11,7 @@ from streaming_glm.design import polynomial
 from streaming_glm.design.basis import Basis, Predictor
 from streaming_glm.design.block import Block
 from streaming_glm.design.combinations import Combinations
+from streaming_glm.design.stacked import Stacked
 from streaming_glm.design.terms import Terms
 from streaming_glm.lazy import lazy
 
@@ -25,11 +26,10 @@ np.empty(30 * 2**20, dtype=np.uint8)
 
 def rows_per_block(block: Block, degree: int) -> int:
     """Few enough to stay in cache, and enough to outweigh the merge of a terms² summary."""
-    if stays_sparse(block, degree):
+    is_read_in_place = isinstance(block.numbers, Stacked) and is_compiled(block, degree)
+    if stays_sparse(block, degree) or (is_read_in_place and degree == 1):
         return 2**16
     width = max(1, polynomial.count(block.numbers.shape[1], degree))
-    if is_compiled(block, degree):
-        return min(4 * BLOCK_CELLS // width, 2**16)
     return min(max(BLOCK_CELLS // width, min(4096, 2**24 // width), 1), 2**16)
 
 
@@ -61,7 +61,7 @@ def centre_of(block: Block, weight: Array | None) -> Array:
         running = np.cumsum(weight)
         rows = running.searchsorted((np.arange(ORIGIN_SAMPLE) + 0.5) * running[-1] / ORIGIN_SAMPLE)
     sample = block.numbers[rows]
-    if not isinstance(sample, np.ndarray):
+    if not block.is_dense:
         sample = sample.toarray()
     first = sample[0].astype(np.float64)
     return first + (sample - first).sum(axis=0) / len(sample)
@@ -94,8 +94,7 @@ class DesignMatrix:
     def dense(self) -> Array:
         if self.is_sparse:
             return np.empty((self.rows, 0))
-        numbers = self.block.numbers
-        numbers = np.asarray(numbers) if self.block.is_dense else numbers.toarray()
+        numbers = self.block.matrix() if self.block.is_dense else self.block.numbers.toarray()
         return polynomial.expand(_shifted(numbers, self.basis.origin), self.basis.terms.degree)
 
     @lazy

@@ -65,9 +65,9 @@ def _in_numbers(block: Block, degree: int) -> Iterator[Fault]:
     if isinstance(block.numbers, Stacked) and is_compiled(block, degree):
         from streaming_glm.design.compiled_matrix import sum_of_squares
 
-        if sum_of_squares(block.numbers.addresses(), len(block)) < largest**2:
+        if sum_of_squares(block.numbers.addresses, len(block)) < largest**2:
             return
-    numbers = np.asarray(block.numbers) if is_dense else block.numbers
+    numbers = block.matrix()
     values = numbers if is_dense else numbers.data
     if _is_tame(values, largest):
         return

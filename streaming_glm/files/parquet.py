@@ -1,6 +1,8 @@
 """Parquet, read page by page, so that memory does not depend on the size of a row group."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,6 +11,7 @@ from streaming_glm.files.listing import File, Part
 from streaming_glm.files.names import tidy
 
 BATCH_VALUES = 1 << 21
+SKIPPING_COST = 0.5  # of a row, beside that of learning it
 
 
 class ParquetReader:
@@ -46,7 +49,8 @@ class ParquetReader:
         self, part: Part, names: list[str] | None, texts: list[str]
     ) -> Iterator[pa.RecordBatch]:
         metadata = self._metadata
-        start, stop = (round(share * metadata.num_rows) for share in (part.start, part.stop))
+        ends = list(accumulate(group.num_rows for group in _groups(metadata)))
+        start, stop = (_cut(share * metadata.num_rows, ends) for share in (part.start, part.stop))
         # A thread for each column hides a store's latency. On a disk it only slows the reducers.
         is_remote = self.file.filesystem.type_name != "local"
         with self.file.filesystem.open_input_file(self.file.path) as source:
@@ -58,8 +62,7 @@ class ParquetReader:
                 pre_buffer=False,
             )
             end = 0
-            for index in range(metadata.num_row_groups):
-                group = metadata.row_group(index)
+            for index, group in enumerate(_groups(metadata)):
                 row, end = end, end + group.num_rows
                 if max(row, start) >= min(end, stop):
                     continue
@@ -73,6 +76,19 @@ class ParquetReader:
 
 
 _TEXT = (pa.string(), pa.large_string())
+
+
+def _groups(metadata: pq.FileMetaData) -> Iterator[pq.RowGroupMetaData]:
+    return map(metadata.row_group, range(metadata.num_row_groups))
+
+
+def _cut(row: float, ends: list[int]) -> int:
+    """A little later than asked: whoever starts inside a row group must decode it up to there."""
+    group = bisect_right(ends, row)
+    if group == len(ends):
+        return round(row)
+    before, after = row - (ends[group - 1] if group else 0), ends[group] - row
+    return round(row + SKIPPING_COST * before * after / (before + after))
 
 
 def _batch_rows(group: pq.RowGroupMetaData) -> int:

@@ -27,8 +27,8 @@ ONE, TWO, THREE = np.arange(1, 4, dtype=np.uint64)
 
 class Layout:
     def __init__(self, block: Block, origin: Origin) -> None:
-        numbers, self.origin, self.categories = block.numbers, origin, block.categories
-        numbers = csr_matrix(np.asarray(numbers)) if block.is_dense else numbers
+        numbers, self.origin, self.categories = block.matrix(), origin, block.categories
+        numbers = csr_matrix(numbers) if block.is_dense else numbers
         if (np.diff(numbers.indptr) < 0).any():
             raise DataError("The sparse matrix is malformed: its rows' starts are not in order.")
         rows, width = numbers.shape
