@@ -62,7 +62,7 @@ class Prior:
 
     def added_to(self, quadratic: Quadratic) -> Quadratic:
         pull = self.precision * (quadratic.anchor.values - self.centre.values)
-        curvature = quadratic.curvature.copy()
+        curvature = np.array(quadratic.curvature, order="C")
         curvature.ravel()[:: len(curvature) + 1] += self.precision.ravel()
         anchor, mass, value = quadratic.anchor, quadratic.mass, quadratic.value
         return Quadratic(anchor, mass, value, quadratic.gradient + pull, curvature)
