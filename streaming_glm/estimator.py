@@ -173,10 +173,7 @@ class StreamingModel(BaseEstimator):
     def state_(self) -> State:
         state = self._latest()
         if not state.trained:
-            skipped = f" ({state.n_skipped:,} were skipped)" if state.n_skipped else ""
-            raise NotTrainedError(
-                f"This model has learned no rows yet{skipped}. Call fit, partial_fit or train_on."
-            )
+            raise NotTrainedError(f"{state.why_untrained()} Call fit, partial_fit or train_on.")
         return state
 
     @classmethod

@@ -20,6 +20,7 @@ from streaming_glm.state import State
 
 # A streamed term is flagged if, left to the data, it would move its rows' η by more than this.
 HELD_BY_PRIOR = 0.3
+COLUMNS = ("estimate", "std_error", "statistic", "p_value", "lower", "upper")
 
 
 def summarize(state: State, level: float = 0.95) -> ModelSummary:
@@ -53,23 +54,7 @@ class _Analysis:
         state, obstacle, deviance = self.state, self._obstacle(), self._deviance()
         values = self.estimate.coefficients.values.ravel()[self.shown]
         dispersion = self._dispersion(deviance)
-        errors = np.full(len(values), np.nan)
-        if obstacle is None and dispersion is not None:
-            errors = self._unit_errors() * np.sqrt(dispersion)
-        statistics = values / errors
-        if self.family.fixed_dispersion:
-            tails, quantile = ndtr(-np.abs(statistics)), ndtri((1 + level) / 2)
-        else:
-            tails = stdtr(self.df_residual, -np.abs(statistics))
-            quantile = stdtrit(self.df_residual, (1 + level) / 2)
-        table = {
-            "estimate": values,
-            "std_error": errors,
-            "statistic": statistics,
-            "p_value": 2 * tails,
-            "lower": values - quantile * errors,
-            "upper": values + quantile * errors,
-        }
+        table = self._table(values, None if obstacle else dispersion, level)
         return ModelSummary(
             family=self.family.name,
             link=self.family.link.name,
@@ -94,6 +79,20 @@ class _Analysis:
             separated=list(_Names(state, self._separated())),
             withheld_because=obstacle,
         )
+
+    def _table(self, values: Array, dispersion: float | None, level: float) -> dict[str, Array]:
+        if dispersion is None:  # a wide model has millions of rows, so the blanks take no memory
+            blank = np.broadcast_to(np.nan, len(values))
+            return dict(zip(COLUMNS, [values, *[blank] * 5], strict=True))
+        errors = self._unit_errors() * np.sqrt(dispersion)
+        statistics = values / errors
+        if self.family.fixed_dispersion:
+            tails, quantile = ndtr(-np.abs(statistics)), ndtri((1 + level) / 2)
+        else:
+            tails = stdtr(self.df_residual, -np.abs(statistics))
+            quantile = stdtrit(self.df_residual, (1 + level) / 2)
+        bounds = (values - quantile * errors, values + quantile * errors)
+        return dict(zip(COLUMNS, [values, errors, statistics, 2 * tails, *bounds], strict=True))
 
     def _obstacle(self) -> str | None:
         """Why standard errors, tests and AIC would mislead."""

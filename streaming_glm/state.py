@@ -110,10 +110,13 @@ class State:
             self.settings.with_alpha(self.alpha) if self.settings.has_candidates else self.settings
         )
 
+    def why_untrained(self) -> str:
+        skipped = f" ({self.n_skipped:,} were skipped)" if self.n_skipped else ""
+        return f"The model has learned no rows yet{skipped}."
+
     def learned(self) -> tuple[Columns, Estimate]:
         if self.estimate is None or self.columns is None:
-            skipped = f" ({self.n_skipped:,} were skipped)" if self.n_skipped else ""
-            raise DataError(f"The model has learned no rows yet{skipped}.")
+            raise DataError(self.why_untrained())
         return self.columns, self.estimate
 
     @lazy

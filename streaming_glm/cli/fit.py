@@ -13,6 +13,7 @@ from __future__ import annotations
 import logging
 import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -35,6 +36,10 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    run_here(learn, args)
+
+
+def run_here(learn: Callable[[Namespace, Engine], None], args: Namespace) -> None:
     from streaming_glm.engines.files import in_this_process
 
     with console.reporting(args) as progress:

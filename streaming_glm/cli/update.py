@@ -31,10 +31,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from streaming_glm.engines.files import in_this_process
-
-    with console.reporting(args) as progress:
-        learn(args, in_this_process(progress))
+    fit.run_here(learn, args)
 
 
 def learn(args: Namespace, engine: Engine) -> None:

@@ -141,7 +141,7 @@ class _Reader:
 
     def _category(self, name: str) -> Coded:
         codes, levels = self._coded(name)
-        if self.columns.classes == ():  # they are being found, and must keep their spelling
+        if self.columns.keeps_spelling:
             return Coded(codes, levels)
         return Coded(codes, [labels.TRUTHS.get(level, level) for level in levels])
 

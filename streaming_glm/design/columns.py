@@ -62,6 +62,7 @@ class Columns:
     offset: str | None = None
     time: str | None = None
     classes: tuple[Any, ...] | None = None  # if set, the label is read as a position among these
+    keeps_spelling: bool = False  # of levels such as "True", while the classes are being found
 
     @lazy
     def needed(self) -> list[str]:

@@ -149,7 +149,7 @@ class DesignMatrix:
         gram[0] = gram[:, 0] = self.sums(np.ones(self.rows) if weight is None else weight)
         # A product of a matrix with itself takes BLAS half the work of a general one.
         rooted = self.dense if weight is None else self.dense * np.sqrt(weight)[:, None]
-        gram[1:split, 1:split] = rooted.T @ rooted
+        gram[1:split, 1:split] = rooted.T.dot(rooted)
         if self.sparse is not None:
             weighted = self.sparse.copy()
             if weight is not None:
@@ -161,8 +161,12 @@ class DesignMatrix:
 
     @staticmethod
     def _sums(weight: Array, dense: Array, sparse: Any) -> Array:
-        parts = [np.add.reduce(weight, keepdims=True), dense.T @ weight]
-        return np.concatenate(parts if sparse is None else [*parts, sparse.T @ weight])
+        split = 1 + dense.shape[1]
+        sums = np.empty((split + (0 if sparse is None else sparse.shape[1]), *weight.shape[1:]))
+        sums[0], sums[1:split] = np.add.reduce(weight), dense.T.dot(weight)
+        if sparse is not None:
+            sums[split:] = sparse.T @ weight
+        return sums
 
 
 def _shifted(numbers: Array, origin: Array) -> Array:

@@ -148,14 +148,15 @@ class ArrayRows(MemoryRows):
                 "as input. Pass the same columns each time."
             )
         block = Block(columns, self.numbers, weight=self.weight, offset=self.offset)
+        if rows.indices(length)[:2] != (0, length):
+            block = block[rows]
         if columns.label and columns.classes:
-            block.label, fault = class_positions(
-                "y", inputs.arrow_column("y", self._labels()), columns.classes
-            )
+            labels = inputs.arrow_column("y", self._labels()[rows])
+            block.label, fault = class_positions("y", labels, columns.classes)
             block.faults = (fault,)
         elif columns.label:
-            block.label = inputs.floats_of("y", self._labels())
-        yield block if rows.indices(length)[:2] == (0, length) else block[rows]
+            block.label = inputs.floats_of("y", self._labels()[rows])
+        yield block
 
 
 class FrameRows(MemoryRows):

@@ -26,16 +26,14 @@ class Binomial(Family):
         return self.link.power is None
 
     def accepts(self, label: Array) -> Array:
-        return (label >= 0) & (label <= 1)
+        return (label >= 0.0) & (label <= 1.0)
 
     def first_guess(self, label: Array, count: float = 1.0) -> Array:
         return (count * label + 0.5) / (count + 1)
 
     def entropy(self, label: Array) -> Array | float:
         """The log loss of a perfect prediction: zero except for proportions."""
-        if _is_whole(label):
-            return 0.0
-        return -x_log_ratio(label, 1.0) - x_log_ratio(1 - label, 1.0)
+        return 0.0 if _is_whole(label) else _entropy(label)
 
     def loss(self, label: Array, eta: Array) -> Array:
         if self.is_canonical:
@@ -73,7 +71,7 @@ class Binomial(Family):
         loss = gap * eta
         loss += np.log1p(odds)
         if not _is_whole(label):
-            loss -= self.entropy(label)
+            loss -= _entropy(label)
         return loss, odds, is_up, gap
 
     def likelihood_term(self, label: Array, weight: Array, eta: Array) -> float:
@@ -86,6 +84,10 @@ class Binomial(Family):
         log_yes, log_no = -self.loss(np.ones(1), eta), -self.loss(np.zeros(1), eta)
         likelihood = ways + successes * log_yes + failures * log_no
         return float(likelihood.sum() + weight @ self.loss(label, eta))
+
+
+def _entropy(label: Array) -> Array:
+    return -x_log_ratio(label, 1.0) - x_log_ratio(1.0 - label, 1.0)
 
 
 def _is_whole(values: Array) -> bool:

@@ -54,7 +54,7 @@ def _totals(settings: Settings, rows: Rows) -> dict[Any, float]:
     schema = rows.schema()
     assert schema is not None
     weight = settings.weight or (WEIGHT_ARGUMENT if WEIGHT_ARGUMENT in schema.names else None)
-    columns = Columns((Feature(settings.label, "category", 0),), weight=weight, classes=())
+    columns = Columns((Feature(settings.label, "category", 0),), weight=weight, keeps_spelling=True)
     columns.require(schema.names)
     summary = rows.reduce(Task(columns, Census(Gaussian())))
     if summary.failure:

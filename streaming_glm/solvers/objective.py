@@ -9,6 +9,7 @@ import numpy as np
 from streaming_glm.design.basis import Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.reduction.evidence import Evidence, merged
+from streaming_glm.reduction.quadratic import STAYING_SHARE
 from streaming_glm.settings import Settings
 from streaming_glm.solvers.minimum import Problem
 from streaming_glm.solvers.null_model import NullModel
@@ -31,8 +32,11 @@ class Objective:
         total = merged(past, batch)
         if settings.family.is_least_squares:
             quadratic = total.quadratic.centred(roughly=True).levelled()
-        else:  # the prior refers to the origin, which must not depend on how the rows were shared
-            quadratic = total.quadratic.centred()
+        else:
+            # The prior refers to the origin, which must not depend on how the rows were shared.
+            # Beside a small batch, it is the past's.
+            is_small = past and batch and batch.quadratic.mass < STAYING_SHARE * past.quadratic.mass
+            quadratic = total.quadratic.centred(roughly=bool(is_small))
         self.total = total = Evidence(total.sums, quadratic, total.reach, total.spread)
         self.penalty = Penalty.of(settings, columns, total, settings.alpha * total.sums.weight)
         self.prior = None

@@ -28,7 +28,7 @@ def written(state: State) -> Document:
     tally = state.tally
     return {
         "settings": written_settings(state.settings),
-        "columns": state.columns and {**asdict(state.columns), "classes": None},
+        "columns": state.columns and _written_columns(state.columns),
         "estimate": state.estimate and _written_estimate(state.estimate),
         "contest": state.contest and _written_contest(state.contest),
         "tally": {**vars(tally), "faults": [[*key, count] for key, count in tally.faults.items()]},
@@ -38,6 +38,11 @@ def written(state: State) -> Document:
         "trail": state.trail,
         "provenance": state.provenance,
     }
+
+
+def _written_columns(columns: Columns) -> dict[str, Any]:
+    roles = {role: getattr(columns, role) for role in ("label", "weight", "offset", "time")}
+    return {"features": list(map(asdict, columns.features)), **roles, "classes": None}
 
 
 def read(document: Document) -> State:

@@ -33,7 +33,7 @@ FORGOTTEN_ROWS = 1e-9
 class Diagonal(Solver):
     def update(self, passes: Passes, before: Estimate | None) -> Estimate | None:
         batch = Batch.of(self.settings, passes, _memory_of(before) if before else None)
-        if batch is None:
+        if batch is None or not batch.sums.weight > 0:  # rows can be too late to have any
             return before
         search = Search(batch, has_prior=True, most_passes=STREAM_PASSES)
         is_most = batch.sums.weight > 2 * batch.past_sums.weight
