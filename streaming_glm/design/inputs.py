@@ -33,7 +33,10 @@ def holds_other(frame: Any, name: str, values: Any) -> bool:
 
 
 def arrow_column(name: str, values: Any) -> Any:
-    if getattr(values, "dtype", None) is not None and hasattr(values.dtype, "fill_value"):
+    kind = getattr(values, "dtype", None)
+    if isinstance(kind, np.dtype) and kind.kind in "fiu" and kind.isnative and kind.itemsize <= 8:
+        return pa.array(np.asarray(values))  # far quicker, and NaN means what a null would
+    if hasattr(kind, "fill_value"):
         values = np.asarray(values)  # a pandas sparse column
     elif hasattr(values, "cat") and str(values.cat.categories.dtype).startswith(
         ("interval", "period")

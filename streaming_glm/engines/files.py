@@ -24,7 +24,6 @@ from streaming_glm.state import State
 
 KEPT_BYTES = 80 << 20  # The allocator holds nearly twice this.
 MOST_THREADS = 4  # Each holds a batch and its copies.
-WIDE = 256  # From this many terms, BLAS makes good use of its own threads.
 COMPILED_CELLS = 200_000_000  # Over all passes. Fewer would not repay loading the compiled loops.
 
 # Told the size of each batch as it goes by, and 0 when a pass begins.
@@ -71,7 +70,7 @@ class FileRows:
             for part in self.parts
             for rows in kept.get(part) or files.read(part, self._schema)
         )
-        with closing(threads.dealt(lanes, stretches, width < WIDE)) as results:
+        with closing(threads.dealt(lanes, stretches, width <= threads.THIN)) as results:
             return in_all(summaries(results))
 
     def _fitting(self) -> Iterator[Part]:

@@ -50,16 +50,11 @@ class MemoryRows(ABC):
         return None
 
     def reduce(self, task: Task) -> Summary:
-        task = task.sized(*self.shape)
-        count = (
-            1
-            if task.keeps_blocks
-            else threads.worth_using(self.shape[0], task.width(self.shape[1]))
-        )
+        task, width = task.sized(*self.shape), task.width(self.shape[1])
+        count = 1 if task.keeps_blocks else threads.worth_using(self.shape[0], width)
         edges = [self.shape[0] * share // count for share in range(count + 1)]
         shares = [self._share(task, start, stop) for start, stop in pairwise(edges)]
-        is_narrow = task.keeps_blocks or (self.shape[1] <= 256 and task.measure.degree == 1)
-        is_thin = is_narrow and prod(self.shape) > 10_000
+        is_thin = (task.keeps_blocks or width <= threads.THIN) and self.shape[0] * width > 10_000
         return reduce(Summary.merge, threads.mapped(task.of_blocks, shares, is_thin))
 
     def _share(self, task: Task, start: int, stop: int) -> Iterator[Block]:

@@ -3,26 +3,21 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from functools import cache
 from itertools import cycle, islice
 from os import getpid
-from threading import Event, Lock
-from typing import Any, TypeVar
+from threading import Event
+from typing import TypeVar
 
-import threadpoolctl
+from streaming_glm import blas
 
 Share = TypeVar("Share")
 Result = TypeVar("Result")
 
 CELLS_PER_THREAD = 250_000  # with fewer, contending for the interpreter outweighs the gain
 ROWS_PER_THREAD, FULL_WIDTH = 4096, 50
+THIN = 256  # beyond this many terms, BLAS makes good use of its own threads
 MOST_THREADS = 8  # beyond this they mostly wait for the interpreter's lock
-
-# The BLAS limit is process-wide, so overlapping callers would restore each other's values.
-_in_use = Lock()
-# Databricks 15.4 has a threadpoolctl whose only way to set a limit takes milliseconds.
-_CAN_LIMIT = hasattr(threadpoolctl, "ThreadpoolController")
 
 
 def worth_using(rows: int, columns: int) -> int:
@@ -30,22 +25,7 @@ def worth_using(rows: int, columns: int) -> int:
     # Narrow rows count for less: their time goes to short calls, between which threads queue.
     cells = rows * columns * min(columns, FULL_WIDTH) // FULL_WIDTH
     wanted = min(cells // CELLS_PER_THREAD, rows // ROWS_PER_THREAD, MOST_THREADS)
-    if wanted < 2 or not _CAN_LIMIT:
-        return 1
-    return min(wanted, min((library.num_threads for library in _blas().lib_controllers), default=1))
-
-
-@contextmanager
-def blas_limited(is_wanted: bool = True) -> Iterator[bool]:
-    """Keeps BLAS to one thread, as waking more costs milliseconds. Yields whether it does."""
-    if not (is_wanted and _CAN_LIMIT and _in_use.acquire(blocking=False)):
-        yield False
-        return
-    try:
-        with _blas().limit(limits=1):
-            yield True
-    finally:
-        _in_use.release()
+    return 1 if wanted < 2 else min(wanted, blas.threads())
 
 
 def mapped(
@@ -54,7 +34,7 @@ def mapped(
     """A thread for each share, the caller's among them."""
     if len(shares) == 1 and not is_thin:
         return [function(shares[0])]
-    with blas_limited() as is_alone:
+    with blas.on_one_thread() as is_alone:
         others = (_pool(getpid()).map if is_alone else map)(function, shares[1:])
         return [function(shares[0]), *others]
 
@@ -72,7 +52,7 @@ def dealt(
             next_turn.set()
         return list(map(lane, taken))
 
-    with blas_limited(is_thin or len(lanes) > 1) as is_alone:
+    with blas.on_one_thread(is_thin or len(lanes) > 1) as is_alone:
         if len(lanes) == 1 or not is_alone:
             yield from (lane(share) for lane, share in zip(cycle(lanes), shares))
             return
@@ -88,11 +68,6 @@ def dealt(
                 yield from done
         finally:
             wait(running)
-
-
-@cache
-def _blas() -> Any:
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
 @cache

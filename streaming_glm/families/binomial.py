@@ -39,13 +39,16 @@ class Binomial(Family):
         if self.is_canonical:
             return self._logistic_loss(label, eta)[0]
         log_yes, log_no, _ = self.link.logs(eta, self.link.mean(eta))
+        return self._from_logs(label, eta, log_yes, log_no)
+
+    def _from_logs(self, label: Array, eta: Array, log_yes: Array, log_no: Array) -> Array:
         loss = -label * log_yes - (1 - label) * log_no - self.entropy(label)
         return np.where(eta > 0, loss, np.nan) if self.link.power else loss
 
     def derivatives(self, label: Array, eta: Array) -> Derivatives:
         if self.is_canonical:
             return self._logistic(label, eta)
-        mean, loss = self.link.mean(eta), self.loss(label, eta)
+        mean = self.link.mean(eta)
         # Ratios of logs stay accurate where μ′ and 1 − μ have both underflowed.
         log_yes, log_no, log_slope = self.link.logs(eta, mean)
         yes = self.link.direction * np.exp(log_slope - log_yes)
@@ -54,6 +57,7 @@ class Binomial(Family):
         if self.is_convex:
             bend = self.link.bend(eta, mean)
             curvature = label * yes * (yes - bend) + (1 - label) * no * (no + bend)
+        loss = self._from_logs(label, eta, log_yes, log_no)
         return Derivatives(loss, (1 - label) * no - label * yes, curvature, fisher)
 
     def _logistic(self, label: Array, eta: Array) -> Derivatives:

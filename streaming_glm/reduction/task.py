@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from streaming_glm.arrays import Array
+from streaming_glm.design import polynomial
 from streaming_glm.design.block import Block
 from streaming_glm.design.columns import Columns
 from streaming_glm.design.matrix import rows_per_block
@@ -70,11 +71,12 @@ class Task:
 
     def width(self, columns: int) -> int:
         """How many plain columns would be as much work as these."""
-        return columns + 2 * len(self.columns.categorical)
+        return polynomial.count(columns, self.measure.degree) + 2 * len(self.columns.categorical)
 
     def sized(self, rows: int, columns: int) -> Task:
         """For engines whose processes live long: lets a large job use compiled loops."""
-        cells = (rows + self.rows_before) * (columns + 4 + 10 * len(self.columns.categorical))
+        work = self.width(columns) + 4 + 8 * len(self.columns.categorical)
+        cells = (rows + self.rows_before) * work
         return replace(self, may_compile=True) if cells >= COMPILED_CELLS and rows >= 1000 else self
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Summary:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from streaming_glm import blas
 from streaming_glm.arrays import Array
 from streaming_glm.design import polynomial
 from streaming_glm.design.basis import Basis, Coefficients, Predictor
@@ -15,6 +16,7 @@ from streaming_glm.solvers.systems import LeastSquares, NormalEquations, System
 
 # A column that varies by less than this share of its size varies only by rounding.
 ROUNDING = 1e-15
+SIZES_FOR_ONE_THREAD = range(64, 1500)  # below, BLAS keeps to one by itself
 
 
 class Problem:
@@ -34,6 +36,12 @@ class Problem:
         self.is_shifted = fit_intercept and (self.terms.degree == 1 or penalty.is_none)
 
     def solve(self, start: Coefficients | None = None) -> Coefficients:
+        if len(self.curvature) not in SIZES_FOR_ONE_THREAD:
+            return self._solve(start)
+        with blas.on_one_thread():
+            return self._solve(start)
+
+    def _solve(self, start: Coefficients | None) -> Coefficients:
         if self.penalty.l1 is None:
             point = self.system.minimum(self.determined)
             assert point is not None

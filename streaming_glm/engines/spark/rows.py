@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 DRIVER_CELLS = 500_000
 # Caching the rows costs more than a pass over Parquet, and most fits have ended by then.
 KEEPING_PASS = 5
-THIN_TERMS = 256
 
 
 class OnExecutors:
@@ -72,7 +71,8 @@ class MicroBatches:
         self.last_rows: int | None = None
 
     def learn(self, state: State, packed: Any, packing: Packing, schema: pa.Schema) -> State:
-        from streaming_glm import learning  # Executors import this module, and need no solver.
+        # Executors import this module, and need no solver.
+        from streaming_glm import blas, learning
         from streaming_glm.engines import threads
 
         width = state.columns.width if state.trained and state.columns else DRIVER_CELLS
@@ -82,8 +82,8 @@ class MicroBatches:
         executors = OnExecutors(packed, packing, self.tree)
         rows = MicroBatch(self, executors, schema, most if looks_small else None)
         # Once woken, BLAS's threads spin for longer than such a batch takes, on Spark's cores.
-        is_thin = looks_small and state.learned()[1].terms.size <= THIN_TERMS
-        with threads.blas_limited(is_thin):
+        is_thin = looks_small and state.learned()[1].terms.size <= threads.THIN
+        with blas.on_one_thread(is_thin):
             return learning.update(state, rows)
 
 
