@@ -33,6 +33,11 @@ class Estimate:
     def terms(self) -> Terms:
         return self.coefficients.shifted.basis.terms
 
+    @property
+    def numbers_a_row(self) -> float:
+        """About how many a row stores."""
+        return self.terms.numbers
+
     def landmarks(self, columns: Columns, most: int) -> dict[str, float]:
         """The intercept and the largest other coefficients, by name."""
         values = self.coefficients.values.ravel()

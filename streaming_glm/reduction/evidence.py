@@ -27,6 +27,9 @@ class Sums(NamedTuple):
     def merge(self, other: Sums) -> Sums:
         return Sums(*map(add, self, other))
 
+    def scaled(self, factor: float) -> Sums:
+        return self if factor == 1 else Sums(*(factor * value for value in self))
+
 
 class Spread(NamedTuple):
     """A weighted mean, and the sum of squares about it."""
@@ -63,7 +66,7 @@ class Evidence:
         if factor == 1:
             return self
         return Evidence(
-            Sums(*(factor * value for value in self.sums)),
+            self.sums.scaled(factor),
             self.quadratic.scaled(factor),
             None if self.reach is None else factor * self.reach,
             self.spread and self.spread.scaled(factor),

@@ -18,8 +18,9 @@ from streaming_glm.wide.past import Past
 from streaming_glm.wide.penalty import Penalty
 from streaming_glm.wide.prior import Prior
 from streaming_glm.wide.shape import Shape
+from streaming_glm.wide.store import MASS, SLOPE, VALUE, WEIGHT_SQUARES, WEIGHT_TOTAL
 from streaming_glm.wide.support import require_support
-from streaming_glm.wide.table import MASS, SLOPE, VALUE, WEIGHT_SQUARES, WEIGHT_TOTAL, Table
+from streaming_glm.wide.table import Table
 
 LEAST_DECAY = 1e-30  # as good as zero, and it can be divided by
 FOLLOWED_TERMS = 30
@@ -48,7 +49,7 @@ class Batch:
         else:
             self.origin, self.prior = before.origin, before.prior
             self.noise = before.noise * self.decay**2
-            self.past_sums = Evidence(before.sums, self.census).scaled(self.decay).sums
+            self.past_sums = before.sums.scaled(self.decay)
             self.null_intercept = before.null_intercept
             self.stored = before.table.read(keys, self.decay)
         self.past = Past(keys, self._with_weight_moments(self.stored), settings.fit_intercept)

@@ -9,7 +9,8 @@ from streaming_glm.state import Estimate
 from streaming_glm.wide.estimate import Memory, WideEstimate
 from streaming_glm.wide.keys import Keys
 from streaming_glm.wide.prior import Prior
-from streaming_glm.wide.table import MASS, WEIGHT_TOTAL, Table
+from streaming_glm.wide.store import MASS, WEIGHT_TOTAL
+from streaming_glm.wide.table import Table
 
 
 def written(estimate: Estimate) -> dict[str, Any]:

@@ -16,8 +16,9 @@ from streaming_glm.reduction.evidence import Evidence, Sums
 from streaming_glm.state import Estimate
 from streaming_glm.wide.census import MOST_LEVELS, Origin
 from streaming_glm.wide.keys import Keys
-from streaming_glm.wide.prior import Prior
-from streaming_glm.wide.table import VALUE, Table
+from streaming_glm.wide.prior import FIRST_ROWS, Prior
+from streaming_glm.wide.store import VALUE
+from streaming_glm.wide.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,10 @@ class WideEstimate(Estimate):
     @property
     def terms(self) -> Terms:
         return self.memory.keys.terms
+
+    @property
+    def numbers_a_row(self) -> float:
+        return 2 * self.memory.prior.first / FIRST_ROWS  # each has an index beside it
 
     @lazy
     def coefficients(self) -> Coefficients:  # type: ignore[override]

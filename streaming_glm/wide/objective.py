@@ -66,14 +66,22 @@ class Objective:
 
 @kernel
 def _goals(values: Array, slopes: Array, curvature: Array, ridge: Array, share: float) -> Array:
-    return values - share * (slopes + ridge * values) / (curvature + ridge)
+    goals = np.empty(len(values))  # loops vectorise where Numba's array expressions do not
+    for at in range(len(values)):
+        pull = slopes[at] + ridge[at] * values[at]
+        goals[at] = values[at] - share * pull / (curvature[at] + ridge[at])
+    return goals
 
 
 @kernel
 def _slopes_after(
     values: Array, slopes: Array, goal: Array, curvature: Array, ridge: Array, share: float
 ) -> Array:
-    return slopes + ((curvature + ridge) * (1 / share) - ridge) * (goal - values)
+    after = np.empty(len(values))
+    for at in range(len(values)):
+        stiffness = (curvature[at] + ridge[at]) * (1 / share) - ridge[at]
+        after[at] = slopes[at] + stiffness * (goal[at] - values[at])
+    return after
 
 
 @kernel

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel
 from streaming_glm.lazy import lazy
-from streaming_glm.wide.table import MASS, SLOPE, SQUARES, TOTAL, VALUE
+from streaming_glm.wide.store import MASS, SLOPE, SQUARES, TOTAL, VALUE
 
 
 @dataclass(frozen=True, eq=False)

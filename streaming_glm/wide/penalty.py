@@ -10,7 +10,7 @@ from streaming_glm.wide.objective import Objective
 from streaming_glm.wide.past import Past
 from streaming_glm.wide.prior import Prior
 from streaming_glm.wide.shape import Shape
-from streaming_glm.wide.table import WEIGHT_SQUARES, WEIGHT_TOTAL
+from streaming_glm.wide.store import WEIGHT_SQUARES, WEIGHT_TOTAL
 
 
 class Penalty:

@@ -15,7 +15,7 @@ from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel
 from streaming_glm.wide.past import Past, curvature_of
 from streaming_glm.wide.shape import COMMON, Shape
-from streaming_glm.wide.table import MASS, SLOPE, VALUE
+from streaming_glm.wide.store import MASS, SLOPE, VALUE
 
 FIRST_ROWS = 2.0  # for each term of a row: together they explain half as much as the noise
 WEAKEST, STRONGEST = 1e-12, 1e5
@@ -70,7 +70,7 @@ class Prior:
         return float(np.abs(np.log(self.strengths / other.strengths)).max())
 
     def _weakened(self, factors: Array) -> Prior:
-        strengths = self.strengths / np.nan_to_num(factors, nan=1.0)
+        strengths = self.strengths / np.where(np.isnan(factors), 1.0, factors)
         strengths[0] = min(strengths[0], self.first)  # rows soon tell a common term's effect
         return Prior(np.clip(strengths, WEAKEST, STRONGEST), self.first)
 

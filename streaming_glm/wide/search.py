@@ -16,6 +16,7 @@ from streaming_glm.wide.measures import LOSS, MOMENTS, SLOPES
 from streaming_glm.wide.objective import Step
 from streaming_glm.wide.prior import Prior
 from streaming_glm.wide.shape import Shape
+from streaming_glm.wide.store import SLOPE
 
 LONGEST_STEP = 5.0
 LOST_FACTOR = 100  # a loss this many times the usual one calls for a fresh start
@@ -115,11 +116,10 @@ class Search:
         size = None if is_first else self.objective.shape.size
         vars(self).pop("objective", None)  # as large as the one to come
         found = self.batch.measure(values, MOMENTS, is_first)
-        moments = found.quadratic.total()
-        shape = self.batch.shape(moments)
+        shape = self.batch.shape(found.quadratic.total())
         shape = shape if size is None else shape._replace(size=size)
         self.values, self.found = values, Evidence(found.sums, found.quadratic.outline())
-        self.slopes = shape.slopes(self.batch.past, values, moments[:, 0])
+        self.slopes = shape.slopes(self.batch.past, values, shape.fields[SLOPE])
         if self.prior is None:
             self.prior = Prior.first_guess(shape)
         elif is_first and self.batch.before and not found.sums.outside:

@@ -11,7 +11,7 @@ from streaming_glm.families import Family
 from streaming_glm.jit import kernel
 from streaming_glm.reduction.evidence import Sums
 from streaming_glm.wide.past import Past, curvature_of
-from streaming_glm.wide.table import MASS, SQUARES, TOTAL
+from streaming_glm.wide.store import MASS, SLOPE, SQUARES, TOTAL
 
 # A term is common if over this share of rows hold it. No count of rows is likely to tie with it.
 COMMON = 0.3183099
@@ -23,7 +23,7 @@ SIZING_SAMPLE = 128
 
 
 class Shape(NamedTuple):
-    fields: Array  # of a table, the sums being those of past and batch together
+    fields: Array  # of a table: the batch's slope, and the sums of past and batch together
     edges: Array  # where each column's terms start, and last where all end
     row_mass: float  # the curvature of an average row
     unit: float  # the same under the intercept-only model, which overfitting cannot lower
@@ -60,6 +60,7 @@ class Shape(NamedTuple):
 @kernel
 def _add(past: Array, moments: Array, fields: Array) -> None:
     for at in range(fields.shape[1]):
+        fields[SLOPE, at] = moments[4 * at]
         fields[SQUARES, at] = past[SQUARES, at] + moments[4 * at + 1]
         fields[TOTAL, at] = past[TOTAL, at] + moments[4 * at + 2]
         fields[MASS, at] = past[MASS, at] + moments[4 * at + 3]

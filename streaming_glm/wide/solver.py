@@ -16,8 +16,9 @@ from streaming_glm.wide.past import Past
 from streaming_glm.wide.penalty import Penalty
 from streaming_glm.wide.search import Search
 from streaming_glm.wide.shape import Shape
+from streaming_glm.wide.store import MASS, SLOPE, VALUE
 from streaming_glm.wide.support import require_support
-from streaming_glm.wide.table import MASS, SLOPE, VALUE, Table
+from streaming_glm.wide.table import Table
 
 # A search ends when the gain that is left falls below these shares of the batch's loss.
 STREAM_TOLERANCE, PRIOR_TOLERANCE, FIT_TOLERANCE = 1e-3, 1e-5, 1e-13

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from streaming_glm.design.arrow import blocks_of
 from streaming_glm.engines.spark import cluster, kept
 from streaming_glm.engines.spark.packing import Packing, arrow_schema
 from streaming_glm.engines.spark.tree import Batches, Tree
 
 if TYPE_CHECKING:
+    from streaming_glm.design.block import Block
+    from streaming_glm.design.columns import Columns
     from streaming_glm.reduction.summary import Summary
     from streaming_glm.reduction.task import Task
     from streaming_glm.state import State
 
 # Up to here, fetching a batch costs less than starting a Python task on it.
 DRIVER_CELLS = 500_000
+WIDE_FACTOR = 8  # A wide model would start three tasks, whose answers are larger than the rows.
 # Caching the rows costs more than a pass over Parquet, and most fits have ended by then.
 KEEPING_PASS = 5
 
@@ -75,14 +80,15 @@ class MicroBatches:
         from streaming_glm import blas, learning
         from streaming_glm.engines import threads
 
-        width = state.columns.width if state.trained and state.columns else DRIVER_CELLS
-        most = DRIVER_CELLS // (width + len(packing.names))
+        width = state.estimate.numbers_a_row if state.estimate else DRIVER_CELLS
+        is_wide = state.estimate is not None and state.estimate.mode == "diagonal"
+        most = int(DRIVER_CELLS * (WIDE_FACTOR if is_wide else 1) / (width + len(packing.names)))
         # With room to grow, so that a batch near the limit is not read twice time after time.
         looks_small = state.trained and self.last_rows is not None and 2 * self.last_rows < most
         executors = OnExecutors(packed, packing, self.tree)
         rows = MicroBatch(self, executors, schema, most if looks_small else None)
         # Once woken, BLAS's threads spin for longer than such a batch takes, on Spark's cores.
-        is_thin = looks_small and state.learned()[1].terms.size <= threads.THIN
+        is_thin = looks_small and not is_wide and state.learned()[1].terms.size <= threads.THIN
         with blas.on_one_thread(is_thin):
             return learning.update(state, rows)
 
@@ -94,6 +100,7 @@ class MicroBatch:
     arrow_schema: pa.Schema
     driver_rows: int | None  # Set if the batch is worth trying on the driver.
     fetched: list[pa.RecordBatch] | None = None
+    decoded: dict[str | None, list[Block]] = field(default_factory=dict)  # By the label in them.
     bad_rows = "skip"
 
     def schema(self) -> pa.Schema:
@@ -103,11 +110,17 @@ class MicroBatch:
         if self.driver_rows is not None:
             self.fetched, self.driver_rows = _fetch(self.executors.packed, self.driver_rows), None
         if self.fetched is not None:
-            summary = _on_packed(task, self.executors.packing, self.fetched)
+            summary = task.of_blocks(self._blocks(self.fetched, task.columns))
         else:
             summary = self.executors.reduce(task)
         self.stream.last_rows = summary.tally.seen
         return summary
+
+    def _blocks(self, batches: list[pa.RecordBatch], columns: Columns) -> Iterator[Block]:
+        if columns.label not in self.decoded:
+            named = self.executors.packing.named(batches, columns)
+            self.decoded[columns.label] = list(blocks_of(named, columns))
+        yield from self.decoded[columns.label]
 
 
 def _on_packed(task: Task, packing: Packing, batches: Batches) -> Summary:
