@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-NAMES = ["memory", "one_pass", "drift", "sweep", "wide", "files", "mpi", "spark"]
+NAMES = ["memory", "one_pass", "drift", "sweep", "wide", "profiles", "files", "mpi", "spark"]
 
 
 def main(chosen: list[str]) -> None:

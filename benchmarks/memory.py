@@ -100,6 +100,7 @@ def small_batches(family, size):
             "Ours (µs)": seconds["ours"] / len(batches) * 1e6,
             "scikit-learn SGD (µs)": seconds["peer"] / len(batches) * 1e6,
             "Our lead": times(seconds["peer"] / seconds["ours"], 2),
+            "Our MB": peak_megabytes(partial(call_each, models["ours"], method)),
         }
 
 
@@ -134,6 +135,7 @@ def categorical_fits():
             "Ours (s)": seconds["ours"],
             "glum (s)": seconds["glum"],
             "Our lead": times(seconds["glum"] / seconds["ours"], 2),
+            "Our MB": peak_megabytes(partial(models["ours"].fit, X, y)),
             "Largest gap in predictions, in σ": f"{gap:.0e}",
         }
 

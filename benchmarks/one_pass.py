@@ -9,13 +9,14 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.report import publish
-from benchmarks.timing import best_seconds, times
+from benchmarks.timing import best_seconds, peak_megabytes, times
 from streaming_glm import StreamingGLM
 from streaming_glm.families import Binomial
 from tests.core import real_data
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 SHUFFLES, NEAR, MOST_PASSES, MOST_SECONDS = 20, 1e-3, 32, 3
+RACE_BATCH = 10_000
 METHOD = f"""
 Loss above that of the converged, unpenalised fit, relative to it, after one pass with default
 settings. Our shuffled figures are the median and the worst of {SHUFFLES} orders; the peers get the
@@ -25,9 +26,10 @@ default overflows. A blank means that the peer lacks the family or offsets. "Rar
 whose levels have as few as 2 claims. Data: nycflights13, the RAND Health Insurance Experiment from
 statsmodels, and dataCar from De Jong and Heller (2008).
 
-The second table is the time until the loss is within {NEAR:g} on shuffled rows. Peers get 1, 2, 4,
-... passes until it is, up to {MOST_PASSES} passes or {MOST_SECONDS} seconds; ">" is the time of a
-last try that fell short. Vowpal Wabbit reads from its cache file. The third table is streams that
+The second table is the time until the loss is within {NEAR:g} on shuffled rows, in batches of
+{RACE_BATCH:,}; "small batches" are those of the first table. Peers get 1, 2, 4, ... passes until
+it is, up to {MOST_PASSES} passes or {MOST_SECONDS} seconds; ">" is the time of a last try that fell
+short. Vowpal Wabbit reads from its cache file, and has no batches. The third table is streams that
 are hard on purpose.
 """
 
@@ -95,10 +97,12 @@ def quality(name, problem, size, folder):
 def race(name, problem, size, folder):
     problem, row = problem.shuffled(), {"Data": name}
     excess = excess_measure(problem)
-    seconds, results = best_seconds({"ours": partial(ours, problem, size)})
-    assert excess(results["ours"]) < NEAR
-    row["Ours (s)"], fastest = seconds["ours"], np.inf
-    for peer, learn in peers_for(problem, size, folder).items():
+    streams = {"small": partial(ours, problem, size), "ours": partial(ours, problem, RACE_BATCH)}
+    seconds, results = best_seconds(streams)
+    assert max(map(excess, results.values())) < NEAR
+    row["Ours (s)"], row["Ours, small batches (s)"] = seconds["ours"], seconds["small"]
+    row["Our MB"], fastest = peak_megabytes(streams["ours"]), np.inf
+    for peer, learn in peers_for(problem, RACE_BATCH, folder).items():
         for passes in 2 ** np.arange(int(np.log2(MOST_PASSES)) + 1):
             started = perf_counter()
             predictor = learn(passes=int(passes))

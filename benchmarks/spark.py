@@ -1,6 +1,6 @@
 """Spark: each micro-batch, DStreams, static fits and scoring, beside Spark's own learners.
 
-`python -m benchmarks.spark` takes about six minutes. Name parts to run only those, unpublished.
+`python -m benchmarks.spark` takes about eight minutes. Name parts to run only those, unpublished.
 """
 
 import os
@@ -9,13 +9,14 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from benchmarks import spark_batches, spark_frames
+from benchmarks import spark_batches, spark_frames, spark_inputs
 from benchmarks.report import publish
 
 PARTS = {
     "batches": spark_batches.micro_batches,
     "dstreams": spark_batches.dstreams,
     "fits": spark_frames.fits,
+    "inputs": spark_inputs.inputs,
     "scoring": spark_frames.scoring,
 }
 
@@ -41,7 +42,9 @@ def main(chosen: list[str]) -> None:
         method = (
             f"Spark {spark.version} on `local[2]`, with default settings and a 6 GB heap for "
             "everyone; the JVM has no native BLAS. Times are in seconds, and each ratio is from "
-            f"one run.\n{spark_batches.METHOD}{spark_frames.METHOD}"
+            "one run. MB is the peak resident memory of our Python workers, with the growth of "
+            "the driver's; the JVM's heap is shared by all contenders, and not counted."
+            f"\n{spark_batches.METHOD}{spark_frames.METHOD}{spark_inputs.METHOD}"
         )
         publish("spark", "Spark", method, *tables)
 

@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.timing import peak_across_workers, times
 from streaming_glm import StreamingGLM
 from streaming_glm.cli import main, stream
 
@@ -25,7 +26,7 @@ the next after warm-up, so it holds Spark's logs and our model write. The floor 
 the `noop` sink. It and `train_on` take turns for several rounds. The job reads the same folder with
 the package's own reader. Spark ML fits each batch alone, and MLlib runs the update of its streaming
 SGD, both with their defaults. They are slow, so Spark ML has its best time after the first of a few
-batches, and MLlib the second of two.
+batches, and MLlib the second of two. Every batch has the same rows, and the loss is on those.
 
 **DStreams** are a queue of the same `LabeledPoint` RDD, cached, in two partitions. The time is
 that of the learner's own output operation, after a first batch: our median, and MLlib's second.
@@ -43,6 +44,11 @@ def generated(rows: int, width: int, kind: str) -> tuple[np.ndarray, np.ndarray]
     if kind == "linear":
         return x, eta + random.normal(size=rows)
     return x, (random.random(rows) < 1 / (1 + np.exp(-eta))).astype(float)
+
+
+def objective(eta: np.ndarray, y: np.ndarray, kind: str) -> float:
+    losses = (y - eta) ** 2 / 2 if kind == "linear" else np.logaddexp(0, eta) - y * eta
+    return float(losses.mean())
 
 
 def as_table(x: np.ndarray, y: np.ndarray) -> pa.Table:
@@ -82,8 +88,12 @@ def micro_batches(spark: Any, folder: Path) -> list[dict[str, object]]:
         floor = np.median(gaps["floor"][1:])
         for kind, source in sources.items():
             ours = np.median(gaps[kind][1:])
-            ml = min(source.each(partial(_fit_alone, kind), count // 3 + 1, skip=0))
-            sgd = min(source.each(_sgd_update(kind, width), 2, skip=0))
+            _, memory = peak_across_workers(partial(runs[kind], 3))
+            fitted = {"ours": (source.model.coef_, source.model.intercept_)}
+            ml = min(source.each(partial(_fit_alone, kind, fitted), count // 3 + 1, skip=0))
+            sgd = min(source.each(_sgd_update(kind, width, fitted), 2, skip=0))
+            x, y = generated(rows, width, kind)
+            losses = (objective(x @ coef + level, y, kind) for coef, level in fitted.values())
             table.append(
                 {
                     "Micro-batch": f"{rows:,} × {width}, {kind}",
@@ -93,15 +103,18 @@ def micro_batches(spark: Any, folder: Path) -> list[dict[str, object]]:
                     "Spark ML": ml,
                     "MLlib SGD": sgd,
                     "train_on / floor": ours / floor,
-                    "Spark ML / train_on": ml / ours,
-                    "MLlib / train_on": sgd / ours,
+                    "Spark ML / train_on": times(ml / ours, 2 if kind == "linear" else 3),
+                    "MLlib / train_on": times(sgd / ours, 12),
+                    "Loss: ours / Spark ML / MLlib": " / ".join(f"{loss:.4f}" for loss in losses),
+                    "MB": memory,
                 }
             )
     return table
 
 
-def _fit_alone(kind: str, frame: Any) -> None:
-    spark_ml(kind).fit(assembled(frame))
+def _fit_alone(kind: str, fitted: dict[str, Any], frame: Any) -> None:
+    model = spark_ml(kind).fit(assembled(frame))
+    fitted["Spark ML"] = (model.coefficients.toArray(), model.intercept)
 
 
 class _Source:
@@ -123,7 +136,7 @@ class _Source:
 
     def train_on(self, family: str, count: int) -> np.ndarray:
         ends: list[float] = []
-        model = StreamingGLM(family, alpha=1e-3)
+        self.model = model = StreamingGLM(family, alpha=1e-3)
         note = lambda *_: ends.append(time.perf_counter())  # noqa: E731
         model.train_on(self._stream(count), self._new(), NOW, note).awaitTermination()
         return np.diff(ends)[1:]
@@ -157,7 +170,7 @@ class _Source:
         return str(self.folder / uuid.uuid4().hex)
 
 
-def _sgd_update(kind: str, width: int) -> Callable[[Any], None]:
+def _sgd_update(kind: str, width: int, fitted: dict[str, Any]) -> Callable[[Any], None]:
     """What MLlib's `trainOn` does with each batch."""
     from pyspark.mllib.classification import LogisticRegressionWithSGD
     from pyspark.mllib.regression import LabeledPoint, LinearRegressionWithSGD
@@ -169,6 +182,7 @@ def _sgd_update(kind: str, width: int) -> Callable[[Any], None]:
         points = frame.rdd.map(lambda row: LabeledPoint(row[-1], row[:-1]))
         if not points.isEmpty():
             weights[0] = learner.train(points, 50, 0.1, 1.0, weights[0]).weights
+            fitted["MLlib"] = (weights[0].toArray(), 0.0)
 
     return update
 

@@ -3,7 +3,10 @@
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 from time import perf_counter
+
+import psutil
 
 # A small parent, since a child's peak memory is never reported as less than its parent's.
 WATCHER = """
@@ -41,6 +44,24 @@ def peak_megabytes(function):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
+
+
+def peak_across_workers(function):
+    """Its result, and MB: this process's growth and its Python descendants' peaks. For Linux."""
+    own = psutil.Process()
+
+    def workers():
+        return [child for child in own.children(recursive=True) if "python" in child.name()]
+
+    def peak(process):
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+    for process in (own, *workers()):
+        Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # resets its peak
+    before = peak(own)
+    result = function()
+    return result, (sum(map(peak, (own, *workers()))) - before) / 1e6
 
 
 def times(ratio, target=None):

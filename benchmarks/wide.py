@@ -82,7 +82,7 @@ def cached_for_vowpal_wabbit(X, y, folder):
 
 
 def race(X, y, loss):
-    stream = batches(X, y, BATCH)
+    stream, small = batches(X, y, BATCH), batches(X, y, 1000)
     with tempfile.TemporaryDirectory() as folder:
         learners = {
             "ours": partial(ours, stream),
@@ -90,9 +90,11 @@ def race(X, y, loss):
             "scikit-learn": partial(scikit_learn, stream),
         }
         seconds, models = best_seconds(learners, rounds=3)
+    often, _ = best_seconds({learn: partial(learn, small) for learn in (ours, scikit_learn)}, 1)
     return {
         "million rows/s": len(y) / seconds["ours"] / 1e6,
         **{f"vs {peer}": times(seconds[peer] / seconds["ours"], aim) for peer, aim in AIMS.items()},
+        "vs scikit-learn, batches of 1,000": times(often[scikit_learn] / often[ours], 2),
         **{f"log loss, {name}": loss(predict) for name, predict in models.items()},
     }
 

@@ -63,6 +63,8 @@ class AboutLabels:
         if found is not None:
             slope += weights * found.gradient
             value += float(weights.dot(found.loss + found.gradient * step))
+        # First, since this plain sweep draws the block into the cache for the next one.
+        eta = None if self.scored is None else design.linear_predictor(self.scored)
         gram, gradient, _ = design.moments(curvature, slope)
         total = float(len(block) if weight is None else weight.sum())
         sums = Sums(total, aged_rows(block, weight), float(weights.dot(label)))
@@ -70,9 +72,9 @@ class AboutLabels:
             sums = sums._replace(likelihood=family.likelihood_term(label, block.weight, guess))
         spread = _spread(block, terms, weights) if self.standardize else None
         evidence = Evidence(sums, Quadratic(anchor, mass, value, gradient, gram), None, spread)
-        if self.scored is None:
+        if eta is None:
             return evidence, None
-        eta, own = design.linear_predictor(self.scored), own_weights(block, weight, weights)
+        own = own_weights(block, weight, weights)
         return evidence, score(family, label, own, eta, family.loss(label, eta))
 
 

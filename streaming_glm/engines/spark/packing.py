@@ -12,6 +12,11 @@ from streaming_glm.design.arrow import PACKED
 from streaming_glm.design.columns import Columns
 
 NUMERIC_TYPES = {"double", "float", "long", "integer", "short", "byte", "decimal", "boolean"}
+# A dense vector's indices are null, and Spark writes a run of null arrays to Arrow very slowly.
+VECTOR = (
+    "named_struct('type', {0}.type, 'size', {0}.size, "
+    "'indices', coalesce({0}.indices, cast(array() as array<int>)), 'values', {0}.values)"
+)
 
 
 def arrow_schema(frame: Any) -> pa.Schema:
@@ -40,6 +45,7 @@ class Packing:
     names: tuple[str, ...]
     expressions: tuple[str, ...]
     is_by_name: bool
+    vectors: tuple[str, ...]  # ML vectors, as the expressions refer to them
 
     @classmethod
     def of(cls, frame: Any, columns: Columns) -> Packing:
@@ -61,11 +67,17 @@ class Packing:
             for name in set(columns.numbers) - {columns.weight, columns.offset, columns.time}:
                 del sent[name]
             sent[PACKED] = f"array({numbers})"
-        return cls(tuple(sent), tuple(sent.values()), is_plain)
+        vectors = [name for name in sent if kinds.get(name) == "vectorudt"]
+        sent |= {name: VECTOR.format(alias[name]) for name in vectors}
+        return cls(tuple(sent), tuple(sent.values()), is_plain, tuple(alias[n] for n in vectors))
 
     def pack(self, frame: Any) -> Any:
+        from pyspark.sql.functions import unwrap_udt
+
         pairs = zip(self.expressions, aliases(len(self.names)), strict=True)
         source = frame if self.is_by_name else by_position(frame)
+        for reference in self.vectors:
+            source = source.withColumn(reference.strip("`"), unwrap_udt(source[reference]))
         return source.selectExpr(*(f"{value} AS {alias}" for value, alias in pairs))
 
     def named(self, batches: Iterable[pa.RecordBatch], wanted: Columns) -> Iterator[pa.RecordBatch]:
