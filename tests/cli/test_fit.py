@@ -53,11 +53,12 @@ def test_sparks_libsvm_sample_gives_the_ridge_fit_of_scikit_learn(cli, shared_da
     assert_allclose(estimates(), [expected.intercept_, *expected.coef_], rtol=1e-9)
 
 
-def test_rows_too_many_to_keep_are_read_again_for_each_pass(cli, frame, monkeypatch):
+@pytest.mark.parametrize("room", [1000, 8000, 15_000])
+def test_rows_too_many_to_keep_are_read_again_for_each_pass(cli, frame, monkeypatch, room):
     for part in range(3):
         frame[part::3].to_parquet(f"{part}.parquet")
     cli("fit --input *.parquet --label y --family poisson --model kept")
-    monkeypatch.setattr("streaming_glm.engines.files.KEPT_BYTES", 8000)
+    monkeypatch.setattr("streaming_glm.engines.files.KEPT_BYTES", room)
     cli("fit --input *.parquet --label y --family poisson --model m")
     assert_allclose(estimates(), estimates("kept"), rtol=1e-12)
 
@@ -166,3 +167,21 @@ def test_threads_share_one_parquet_file(cli, monkeypatch):
     assert cli("fit --input d.parquet --label x0 --model m").status == 0
     expected = sm.OLS(frame.x0, sm.add_constant(frame.drop(columns="x0"))).fit()
     assert_allclose(estimates(), expected.params, rtol=1e-9)
+
+
+def test_threads_count_bad_rows_in_the_files_order(cli, monkeypatch):
+    monkeypatch.setattr("streaming_glm.engines.threads.worth_using", lambda rows, columns: 3)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 2)), columns=["x", "y"])
+    frame.loc[1250:2249, "x"] = np.nan
+    frame.to_parquet("d.parquet", row_group_size=100)
+    assert "spoils 1,000 rows in a row" in cli("fit --input d.parquet --label y --model m").err
+    assert "row 1250," in cli("fit --input d.parquet --label y --model m --on-bad-rows raise").err
+
+
+def test_threads_stop_at_a_file_that_cannot_be_read(cli, frame, monkeypatch):
+    monkeypatch.setattr("streaming_glm.engines.threads.worth_using", lambda rows, columns: 3)
+    for name in "ac":
+        frame.to_parquet(f"{name}.parquet", row_group_size=50)
+    Path("b.parquet").write_bytes(Path("a.parquet").read_bytes()[:-9])
+    result = cli("fit --input . --label y --model m")
+    assert result.status == 1 and "b.parquet" in result.err and not Path("m").exists()

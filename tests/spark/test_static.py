@@ -51,6 +51,14 @@ def test_ridge_converts_from_spark_ml(spark):
 
 
 @pytest.mark.databricks
+def test_a_null_vector_is_a_bad_row(spark):
+    rows = [(Vectors.dense([x]), y) for x, y in CASE_10]
+    model = StreamingGLM().fit(spark.createDataFrame([*rows, (None, 9.0)], ["v", "label"]))
+    assert line_of(model) == approx([2.2, 0.6])
+    assert model.skipped_ == {("v", "null or NaN"): 1}
+
+
+@pytest.mark.databricks
 def test_every_kind_of_column_under_odd_names(spark):
     random = np.random.default_rng(1)
     x = random.integers(1, 9, (80, 7)).astype(float)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from streaming_glm import Hashed, StreamingGLM
 from tests.mpi.conftest import mpiexec
-from tests.spark.support import local_session
+from tests.spark.support import land, local_session, stream_of, table, train
 from tests.wide.problems import logistic
 
 
@@ -33,3 +33,19 @@ def test_spark_with_sparse_vectors_hashes_and_levels():
     assert_allclose(model.coef_, expected.partial_fit(local[300:]).coef_, atol=1e-9)
     predicted = [row.prediction for row in model.predict(frame).collect()]
     assert_allclose(predicted, expected.predict(local[300:]))
+
+
+def test_small_micro_batches_take_no_tasks_on_the_executors(tmp_path, monkeypatch):
+    frames = [table(300, seed, "binomial").assign(user=np.arange(300) % 70) for seed in range(3)]
+    options = {"family": "binomial", "features": ["b", Hashed("user", 20)]}
+    expected = StreamingGLM(**options)
+    for number, frame in enumerate(frames):
+        land(tmp_path / "in", f"{number}.parquet", frame)
+        expected.partial_fit(frame)
+
+    def after_batch(model, record):
+        monkeypatch.setattr("streaming_glm.engines.spark.tree.Tree.reduce", None)
+
+    stream = stream_of(local_session(), tmp_path / "in", "b double, user long, label double")
+    model = train(StreamingGLM(**options), stream, tmp_path / "ck", on_batch=after_batch)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-9)

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -96,6 +97,14 @@ def test_batches_with_nothing_to_learn_change_nothing():
     assert StreamingGLM("binomial").fit(blank, y).predict(X) == pytest.approx(y.mean())
 
 
+def test_a_batch_too_late_to_have_any_weight_changes_nothing():
+    frame = table("poisson", 500)
+    options = {"time": "moment", "half_life": timedelta(seconds=60), "features": ["year", "kind"]}
+    model = StreamingGLM("poisson", solver="diagonal", **options).partial_fit(frame)
+    before = model.coef_
+    assert_array_equal(model.partial_fit(frame.assign(moment=1e9)).coef_, before)
+
+
 @pytest.mark.parametrize("extra", [{}, {"alpha": 1e-3, "l1_ratio": 0.5, "half_life": 3000}])
 def test_a_saved_model_goes_on_identically(extra, tmp_path):
     frame = table("poisson", 2000).assign(id=(np.arange(2000) // 7).astype(str))
@@ -118,10 +127,11 @@ def test_an_earlier_state_is_not_changed_by_later_batches():
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
-    st.lists(st.tuples(st.integers(0, 99), st.sets(st.integers(0, 11), min_size=1)), max_size=12)
+    st.lists(st.tuples(st.integers(0, 99), st.sets(st.integers(0, 11), min_size=1)), max_size=12),
+    st.sampled_from([12, 100, 1000]),  # indexed by key at once, later on, and never
 )
-def test_tables_behave_as_copies_would(updates):
-    versions = [(Table(12, np.zeros(1, np.int32), np.ones((5, 1))), {0: 1.0})]
+def test_tables_behave_as_copies_would(updates, key_count):
+    versions = [(Table(key_count, np.zeros(1, np.int32), np.ones((5, 1))), {0: 1.0})]
     for stamp, (parent, keys) in enumerate(updates, 2):
         old, known = versions[parent % len(versions) if parent < 50 else -1]
         keys = np.array(sorted(keys), np.int32)
