@@ -314,11 +314,11 @@ class StreamingGLM(RegressorMixin, StreamingModel):
         return scoring.means(self.state_, self._linear_predictors(X, offset))
 
     def _new_settings(self) -> Settings:
-        return Settings(**{name: getattr(self, name) for name in _PARAMETERS})
+        return Settings(**{name: getattr(self, name) for name in self._get_param_names()})
 
     @classmethod
     def _parameters_of(cls, settings: Settings) -> dict[str, Any]:
-        return {name: getattr(settings, name) for name in _PARAMETERS}
+        return {name: getattr(settings, name) for name in cls._get_param_names()}
 
     @classmethod
     def from_state(cls, state: State) -> Any:
@@ -327,9 +327,6 @@ class StreamingGLM(RegressorMixin, StreamingModel):
         from streaming_glm.classifier import StreamingLogisticRegression
 
         return StreamingLogisticRegression.from_state(state)
-
-
-_PARAMETERS = StreamingGLM._get_param_names()
 
 
 def is_spark(data: Any) -> bool:

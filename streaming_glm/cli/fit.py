@@ -48,7 +48,7 @@ def run_here(learn: Callable[[Namespace, Engine], None], args: Namespace) -> Non
 
 def learn(args: Namespace, engine: Engine) -> None:
     from streaming_glm import files
-    from streaming_glm.engines.files import required
+    from streaming_glm.files.wanted import required
     from streaming_glm.learning import from_files
 
     started = perf_counter()

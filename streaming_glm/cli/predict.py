@@ -91,7 +91,7 @@ def _scored(
     import pyarrow as pa
 
     from streaming_glm import files
-    from streaming_glm.engines.files import required, schema_for
+    from streaming_glm.files.wanted import required, schema_for
 
     schema = required(schema_for(state, found, scoring=True), found)
     rows = unscored = 0

@@ -12,8 +12,9 @@ from streaming_glm.design import labels
 from streaming_glm.design.block import NULL, Block, Coded, Fault
 from streaming_glm.design.columns import Columns, Feature, is_text
 from streaming_glm.design.hashing import buckets
+from streaming_glm.design.scalars import numbers_of
 from streaming_glm.design.stacked import Stacked
-from streaming_glm.design.vectors import matrix_of, numbers_of
+from streaming_glm.design.vectors import vectors_of
 from streaming_glm.errors import DataError
 
 # An engine may send all scalar numeric features, in order, as one array column of this name.
@@ -49,7 +50,7 @@ class _Reader:
         self.packed: Array | None = None
         if PACKED in names:
             whole = Feature(PACKED, "vector", len(columns.numbers))
-            self.packed = matrix_of(self.arrays[PACKED], whole)[0]
+            self.packed = vectors_of(self.arrays[PACKED], whole)[0]
             names = names + [name for name in columns.numbers if name not in names]
         columns.require(names)
 
@@ -78,11 +79,11 @@ class _Reader:
         for feature in features:
             if feature.kind == "number":
                 values = self._values(feature.name) if self.packed is None else next(packed)
-                parts.append(values[:, None])
+                parts.append(values.astype(np.float64, copy=False)[:, None])
             elif feature.kind == "hashed":
                 parts.append(self._hashed(feature))
             else:
-                matrix, faults = matrix_of(self.arrays[feature.name], feature)
+                matrix, faults = vectors_of(self.arrays[feature.name], feature)
                 self.faults += faults
                 widths[feature.name] = matrix.shape[1]
                 parts.append(matrix)
@@ -173,11 +174,11 @@ def _iso_seconds(text: str) -> float:
 
 
 def _side_by_side(parts: list[Any], rows: int) -> Any:
-    if len(parts) == 1 and parts[0].dtype.kind == "f":
+    if len(parts) == 1:
         return parts[0]
     if all(isinstance(part, np.ndarray) for part in parts):
         # Joined as rows of the transpose, each column is one contiguous copy.
         return np.concatenate([np.empty((0, rows)), *(part.T for part in parts)]).T
     from scipy.sparse import csr_matrix, hstack
 
-    return hstack([csr_matrix(part) for part in parts], format="csr", dtype=np.float64)
+    return hstack([csr_matrix(part) for part in parts], format="csr")

@@ -55,7 +55,10 @@ class Block:
     def nbytes(self) -> int:
         """About how much memory it holds, with what passes work out about it."""
         cells = prod(self.numbers.shape) if self.is_dense else 2 * self.numbers.nnz
-        return 8 * (cells + len(self) * (3 + 2 * len(self.categories)))
+        cells += len(self) * (3 + 2 * len(self.categories)) + self.numbers.shape[1] // 64
+        names = sum(len(level) + 100 for _, levels in self.categories for level in levels)
+        screened = self.prepared.get("screened", (None,))[0]
+        return 8 * cells + names + (0 if screened is None else screened.nbytes)
 
     def __getitem__(self, rows: slice | Array) -> Block:
         roles = (self.label, self.weight, self.offset, self.time)

@@ -64,6 +64,11 @@ class Columns:
     classes: tuple[Any, ...] | None = None  # if set, the label is read as a position among these
     keeps_spelling: bool = False  # of levels such as "True", while the classes are being found
 
+    @property
+    def reading(self) -> str | None:
+        """A key for decoded blocks. Within a batch, only the search for classes reads otherwise."""
+        return self.label
+
     @lazy
     def needed(self) -> list[str]:
         roles = (self.label, self.weight, self.offset, self.time)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from streaming_glm.arrays import Array
 from streaming_glm.design.block import UNKNOWN_CLASS, Coded, Fault
 from streaming_glm.design.columns import is_text
-from streaming_glm.design.vectors import numbers_of
+from streaming_glm.design.scalars import numbers_of
 from streaming_glm.errors import DataError
 
 # How files spell booleans, which must be the same levels as Arrow's.
@@ -19,6 +19,8 @@ IDLE_DIGITS = re.compile(r" 00:00:00(\.0+)?$|\.0+(?!\d)|(?<=\.\d{3})(000)+(?!\d)
 
 
 def coded(name: str, column: pa.Array) -> Coded:
+    if pa.types.is_dictionary(column.type) and len(column.dictionary) > len(column):
+        column = column.dictionary_decode()  # most of its levels are not in these rows
     try:
         encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
         levels = as_text(encoded.dictionary)

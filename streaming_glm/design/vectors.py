@@ -11,15 +11,7 @@ from streaming_glm.design.columns import MOST_BITS, Feature, is_list, is_ml_vect
 from streaming_glm.errors import DataError
 
 
-def numbers_of(column: pa.Array) -> Array:
-    """Floats or integers, with NaN for a null. `to_numpy` imports pandas, so it is put off."""
-    if column.null_count or not len(column):
-        return column.to_numpy(zero_copy_only=False)
-    kind = np.dtype(column.type.to_pandas_dtype())
-    return np.frombuffer(column.buffers()[1], kind, len(column), column.offset * kind.itemsize)
-
-
-def matrix_of(column: pa.Array, feature: Feature) -> tuple[Any, list[Fault]]:
+def vectors_of(column: pa.Array, feature: Feature) -> tuple[Any, list[Fault]]:
     """The matrix (sparse if any row is) and the rows that hold no vector of the right length."""
     if pa.types.is_null(column.type):
         column = column.cast(pa.list_(pa.float64()))

@@ -58,7 +58,7 @@ class MemoryRows(ABC):
         return reduce(Summary.merge, threads.mapped(task.of_blocks, shares, is_thin))
 
     def _share(self, task: Task, start: int, stop: int) -> Iterator[Block]:
-        key = (start, stop, task.columns.label)
+        key = (start, stop, task.columns.reading)
         if key not in self._kept:
             blocks = self.blocks(task.columns, slice(start, stop))
             if task.is_only_pass or (self.decoded_cells > KEPT_CELLS and not task.keeps_blocks):

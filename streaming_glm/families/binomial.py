@@ -12,6 +12,7 @@ class Binomial(Family):
     label_range = "between 0 and 1"
     default_link = "logit"
     fixed_dispersion = True
+    likelihood_needs_eta = True
 
     @property
     def models_probability(self) -> bool:

@@ -25,6 +25,7 @@ class Family(ABC):
     default_link = "log"
     fixed_dispersion = False
     stiffness = 1.0  # at most how fast the log of the curvature changes with the log of the mean
+    likelihood_needs_eta = False  # see `likelihood_term`
     outputs = 1  # linear predictors a row
 
     def __init__(self, link: str | float | Link | None = None) -> None:

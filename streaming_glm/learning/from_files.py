@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from streaming_glm import learning, storage
 from streaming_glm.engines import Rows
-from streaming_glm.engines.files import required, schema_for
 from streaming_glm.errors import StorageError
 from streaming_glm.files import File, ledger, libsvm
+from streaming_glm.files.wanted import required, schema_for
 from streaming_glm.settings import Settings
 from streaming_glm.state import State
 from streaming_glm.storage import places

@@ -27,6 +27,9 @@ class Sums(NamedTuple):
     def merge(self, other: Sums) -> Sums:
         return Sums(*map(add, self, other))
 
+    def with_null_model_of(self, other: Sums) -> Sums:
+        return Sums(*self[:-3], *other[-3:])
+
     def scaled(self, factor: float) -> Sums:
         return self if factor == 1 else Sums(*(factor * value for value in self))
 

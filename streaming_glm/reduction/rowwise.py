@@ -10,7 +10,7 @@ from streaming_glm.families import Family
 from streaming_glm.families.family import Derivatives
 from streaming_glm.reduction.evidence import Sums
 
-LARGEST = 1e90
+LARGEST_LOSS = 1e90
 # A row far on the wrong side has a slope but next to no curvature. This keeps it in sight.
 LEAST_CURVATURE_PER_SLOPE = 1e-9
 
@@ -52,8 +52,8 @@ def expand(
     true = found = family.derivatives(label, eta)
     outside, value = 0, float(weight.dot(true.loss))
     bends = (true.fisher,) if true.fisher is true.curvature else (true.fisher, true.curvature)
-    if not sum(part.dot(part) for part in (true.loss, *bends)) < LARGEST**2:
-        inside = true.loss + true.fisher + true.curvature < LARGEST
+    if not sum(part.dot(part) for part in (true.loss, *bends)) < LARGEST_LOSS**2:
+        inside = true.loss + true.fisher + true.curvature < LARGEST_LOSS
         guess, at_labels = about_labels(family, label)
         stand_in = continued(at_labels, eta - guess)
         found = Derivatives(*(np.where(inside, *pair) for pair in zip(true, stand_in, strict=True)))

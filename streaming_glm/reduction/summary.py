@@ -74,16 +74,19 @@ class Summary:
 
 
 def in_all(summaries: Iterable[Summary]) -> Summary:
-    """Merges them in order, and asks for no more after a failure."""
+    """Merges them in order. An error in making one becomes the failure, and ends the merge."""
     total = None
-    for summary in summaries:
-        if total is None:
-            total = summary
-        else:
-            with np.errstate(all="ignore"):
-                total = total.merge(summary)
-        if total.failure:
-            break
+    try:
+        for summary in summaries:
+            if total is None:
+                total = summary
+            else:
+                with np.errstate(all="ignore"):
+                    total = total.merge(summary)
+            if total.failure:
+                break
+    except StreamingGLMError as error:
+        return Summary(failure=error)
     return total or Summary()
 
 

@@ -16,7 +16,6 @@ from streaming_glm.design.block import Block
 from streaming_glm.design.columns import Columns
 from streaming_glm.design.matrix import rows_per_block
 from streaming_glm.design.screening import faults_in, spoiled
-from streaming_glm.errors import StreamingGLMError
 from streaming_glm.families import Family
 from streaming_glm.reduction.evidence import Evidence
 from streaming_glm.reduction.scores import Scores
@@ -44,7 +43,10 @@ class Measure(Protocol):
 
     @property
     def keeps_blocks(self) -> bool:
-        """Whether it wants blocks whole, and the same ones on each pass if that is cheap."""
+        """Whether it indexes each block and answers for each term, as the wide solver's do.
+
+        It is then given blocks whole, as few as may be, and on each pass the same if that is cheap.
+        """
 
     def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, Scores | None]:
         """`weight` is the block's own, after forgetting; None means all ones."""
@@ -85,10 +87,7 @@ class Task:
         return self.of_blocks(blocks_of(batches, self.columns))
 
     def of_blocks(self, blocks: Iterable[Block]) -> Summary:
-        try:
-            return in_all(map(self.reducer(), blocks))
-        except StreamingGLMError as error:
-            return Summary(failure=error)
+        return in_all(map(self.reducer(), blocks))
 
     def reducer(self) -> Callable[[Block], Summary]:
         """For one thread. It has a measure of its own, since a measure may learn as it goes."""

@@ -12,6 +12,18 @@ from streaming_glm.families import Family
 from streaming_glm.families.amounts import PowerVariance
 from streaming_glm.reduction.evidence import Sums
 
+LOST_FACTOR = 100
+
+
+def usual_loss(past: Sums, batch: Sums) -> float:
+    """What the intercept-only model loses on this much weight."""
+    return max(batch.null_loss, past.null_loss / (past.weight or np.inf) * batch.weight)
+
+
+def is_lost(found: Sums, usual: float) -> bool:
+    """Far above the labels, a step comes down by only one unit of η, so it pays to start anew."""
+    return bool(found.outside or not found.loss <= LOST_FACTOR * usual)
+
 
 def first_intercept(family: Family, sums: Sums, offset: float) -> float:
     """A finite guess at the null model. `offset` is Σ weight·offset."""

@@ -18,7 +18,7 @@ from streaming_glm.reduction.softmax import AtSoftmax, measure_at
 from streaming_glm.reduction.task import Measure
 from streaming_glm.settings import Settings
 from streaming_glm.solvers import one_class
-from streaming_glm.solvers.null_model import NullModel
+from streaming_glm.solvers.null_model import NullModel, is_lost, usual_loss
 from streaming_glm.solvers.objective import Objective
 from streaming_glm.solvers.prior import eta_unit, typical_sizes
 from streaming_glm.state import Estimate
@@ -29,7 +29,6 @@ SMALL_TERM_STEP = 1.0  # likewise for the rows of one term, however few they are
 LONGEST_STEP = 5.0  # at first; steps that work earn longer ones
 SHORTEST_STEP = 1e-7
 STREAM_PASSES = 30
-LOST_FACTOR = 100  # a loss this many times the usual one calls for a fresh start
 
 
 class Source(Protocol):
@@ -123,10 +122,7 @@ class Search:
         return not sums.outside and sums.loss <= 2 * sums.null_loss
 
     def is_lost(self, before: Estimate) -> bool:
-        """Far above the labels, Newton's method comes down by only one unit of η a pass."""
-        sums, earlier = self.batch.sums, before.past.sums
-        usual = max(sums.null_loss, earlier.null_loss / (earlier.weight or np.inf) * sums.weight)
-        return bool(sums.outside or sums.loss > LOST_FACTOR * usual)
+        return is_lost(self.batch.sums, usual_loss(before.past.sums, self.batch.sums))
 
     def steps(self, most_passes: int) -> Iterator[Step]:
         """Yields each Newton step from a valid point; takes it if the caller asks for more."""
@@ -175,7 +171,7 @@ class Search:
             known = self.null.sums if has_digits and self.null.as_one_row() else None
         while self.passes.count < most_passes:
             trial = step.goal if share == 1 else self.point.towards(step.goal, share)
-            batch = self._again(trial, known)
+            batch = self._try(trial, known)
             if self.objective.value(trial, batch) <= level + slack:
                 self.point, self.batch = trial, batch
                 self.longest = max(LONGEST_STEP, 4 * share * step.size)
@@ -186,17 +182,15 @@ class Search:
         self.null_intercept = null_before
         return False
 
-    def _again(self, point: Coefficients, known: Sums | None) -> Evidence:
-        """A pass that leaves out the `known` sums, which no coefficient changes."""
+    def _try(self, point: Coefficients, known: Sums | None) -> Evidence:
+        """A pass that leaves out those of the `known` sums that no coefficient changes."""
         measure = self._measure(point)
         if known is None:
             return self.passes.again(measure)
-        names = ["null_loss", "null_gradient", "null_curvature"]
-        if not self.settings.family.models_probability:
-            measure = replace(measure, wants_likelihood=False)
-            names.append("likelihood")
-        batch = self.passes.again(replace(measure, null_intercept=None))
-        return replace(batch, sums=batch.sums._replace(**{n: getattr(known, n) for n in names}))
+        is_fresh = measure.wants_likelihood and self.settings.family.likelihood_needs_eta
+        batch = self.passes.again(replace(measure, null_intercept=None, wants_likelihood=is_fresh))
+        sums = batch.sums.with_null_model_of(known)
+        return replace(batch, sums=sums if is_fresh else sums._replace(likelihood=known.likelihood))
 
     def _measure(
         self, point: Coefficients, curvature: str = "observed", is_scored: bool = False

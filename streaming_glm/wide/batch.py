@@ -9,7 +9,7 @@ import numpy as np
 from streaming_glm.arrays import Array
 from streaming_glm.reduction.evidence import Evidence, Sums
 from streaming_glm.settings import Settings
-from streaming_glm.solvers.null_model import NullModel, first_intercept
+from streaming_glm.solvers.null_model import NullModel, first_intercept, usual_loss
 from streaming_glm.solvers.passes import Passes
 from streaming_glm.wide.estimate import Memory
 from streaming_glm.wide.keys import Keys
@@ -90,9 +90,7 @@ class Batch:
         return values
 
     def usual_loss(self) -> float:
-        """What the intercept-only model loses on this much weight."""
-        past, sums = self.past_sums, self.sums
-        return max(sums.null_loss, past.null_loss / (past.weight or np.inf) * sums.weight)
+        return usual_loss(self.past_sums, self.sums)
 
     def memory(
         self, shape: Shape, values: Array, slopes: Array, prior: Prior, found: Evidence

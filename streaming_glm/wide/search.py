@@ -8,6 +8,7 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.reduction.evidence import Evidence
+from streaming_glm.solvers.null_model import is_lost
 from streaming_glm.solvers.prior import eta_unit
 from streaming_glm.wide.batch import Batch
 from streaming_glm.wide.directions import Directions
@@ -19,7 +20,6 @@ from streaming_glm.wide.shape import Shape
 from streaming_glm.wide.store import SLOPE
 
 LONGEST_STEP = 5.0
-LOST_FACTOR = 100  # a loss this many times the usual one calls for a fresh start
 # How far a term may move its rows' η from where their curvature was measured: for that curvature
 # to be kept as the past's, and for it to guide a step.
 KEPT_REACH, GUIDING_REACH = 1.0, 3.0
@@ -145,10 +145,8 @@ class Search:
         self.found = Evidence(found.sums, found.quadratic.outline())
 
     def _leave_if_lost(self) -> None:
-        """Far above the labels, a step comes down by only one unit of η, so start from flat."""
-        sums = self.found.sums
-        is_lost = sums.outside or not sums.loss <= LOST_FACTOR * self.batch.usual_loss()
-        if is_lost and self.values[1:].any() and not self.family.is_least_squares:
+        can_leave = self.values[1:].any() and not self.family.is_least_squares
+        if can_leave and is_lost(self.found.sums, self.batch.usual_loss()):
             self._stand_at(self.batch.flat())
 
     def _take(self, directions: Directions, step: Step) -> bool:

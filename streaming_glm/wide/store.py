@@ -15,7 +15,7 @@ from streaming_glm.wide.compiled import AHEAD
 VALUE, SLOPE, SQUARES, TOTAL, MASS, WEIGHT_SQUARES, WEIGHT_TOTAL = range(7)
 
 # A row for every key spares a lookup, and may take this many times the memory, up to so many keys.
-DIRECT_WASTE, MOST_DIRECT_KEYS = 16, 2**22
+DIRECT_WASTE, MOST_DIRECT_KEYS = 16, 2**21
 
 
 class Store:

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 from datetime import timedelta
 from pathlib import Path
 
@@ -185,3 +186,16 @@ def test_threads_stop_at_a_file_that_cannot_be_read(cli, frame, monkeypatch):
     Path("b.parquet").write_bytes(Path("a.parquet").read_bytes()[:-9])
     result = cli("fit --input . --label y --model m")
     assert result.status == 1 and "b.parquet" in result.err and not Path("m").exists()
+
+
+def test_the_names_of_levels_count_towards_the_room_for_keeping(cli, monkeypatch):
+    names = pd.Categorical.from_codes(np.arange(3000) % 2, [f"level {n}" for n in range(20_000)])
+    frame = pd.DataFrame({"kind": names, "y": np.arange(3000) % 3})
+    frame.to_parquet("d.parquet", row_group_size=100)
+    monkeypatch.setattr("streaming_glm.engines.files.KEPT_BYTES", 4 << 20)
+    cli(line := "fit --input d.parquet --label y --family poisson --model m")
+    tracemalloc.start()
+    assert cli(line).status == 0
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 << 20  # keeping all 30 lists of names would take 40 MB

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streaming_glm import Categorical, StreamingGLM
+from streaming_glm import Categorical, Hashed, StreamingGLM
 from streaming_glm.design.hashing import buckets
 from streaming_glm.errors import DataError, SettingsError, StreamingGLMError
 from streaming_glm.wide.table import Table
@@ -165,3 +165,10 @@ def test_kernels_compile_where_no_cache_can_be_written():
         "assert dot(numpy.ones(3), numpy.ones(3)) == 3 and not dot.stats.cache_path"
     )
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("features", [["x"], ["x", Hashed("user", 4)]])
+def test_half_precision_numbers(features):
+    frame = pd.DataFrame({"x": np.arange(20, dtype=np.float16), "user": 1, "label": range(20)})
+    model = StreamingGLM(alpha=1e-9, features=features, solver="diagonal").fit(frame)
+    assert_allclose(model.predict(frame), frame.label, atol=1e-4)

@@ -100,7 +100,7 @@ class MicroBatch:
     arrow_schema: pa.Schema
     driver_rows: int | None  # Set if the batch is worth trying on the driver.
     fetched: list[pa.RecordBatch] | None = None
-    decoded: dict[str | None, list[Block]] = field(default_factory=dict)  # By the label in them.
+    decoded: dict[str | None, list[Block]] = field(default_factory=dict)
     bad_rows = "skip"
 
     def schema(self) -> pa.Schema:
@@ -117,10 +117,10 @@ class MicroBatch:
         return summary
 
     def _blocks(self, batches: list[pa.RecordBatch], columns: Columns) -> Iterator[Block]:
-        if columns.label not in self.decoded:
+        if columns.reading not in self.decoded:
             named = self.executors.packing.named(batches, columns)
-            self.decoded[columns.label] = list(blocks_of(named, columns))
-        yield from self.decoded[columns.label]
+            self.decoded[columns.reading] = list(blocks_of(named, columns))
+        yield from self.decoded[columns.reading]
 
 
 def _on_packed(task: Task, packing: Packing, batches: Batches) -> Summary:
