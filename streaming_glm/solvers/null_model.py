@@ -13,6 +13,7 @@ from streaming_glm.families.amounts import PowerVariance
 from streaming_glm.reduction.evidence import Sums
 
 LOST_FACTOR = 100
+NEAR_ENOUGH = 1e-3  # for the prior. `least_loss` is exact from any intercept.
 
 
 def usual_loss(past: Sums, batch: Sums) -> float:
@@ -58,6 +59,9 @@ class NullModel:
         if self._has_offsets and not sums.label:
             return self  # beside unknown offsets, no rate is known to be small
         eta = family.link.apply(family.first_guess(row.label, sums.rows))[0]
+        is_unitless = family.outputs == 1 and not family.link.power
+        if is_unitless and abs(eta - row.offset - self.intercept) < NEAR_ENOUGH:
+            return self
         after, before = family.loss(
             row.label, np.array([eta, 0 * eta + self.intercept + row.offset])
         )

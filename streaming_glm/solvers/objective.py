@@ -9,12 +9,13 @@ import numpy as np
 from streaming_glm.design.basis import Coefficients, Predictor
 from streaming_glm.design.columns import Columns
 from streaming_glm.reduction.evidence import Evidence, merged
-from streaming_glm.reduction.quadratic import STAYING_SHARE
 from streaming_glm.settings import Settings
 from streaming_glm.solvers.minimum import Problem
 from streaming_glm.solvers.null_model import NullModel
 from streaming_glm.solvers.penalty import Penalty
 from streaming_glm.solvers.prior import Prior
+
+SMALL_SHARE = 0.01  # below the share at which a merge moves the origin
 
 
 class Objective:
@@ -35,7 +36,7 @@ class Objective:
         else:
             # The prior refers to the origin, which must not depend on how the rows were shared.
             # Beside a small batch, it is the past's.
-            is_small = past and batch and batch.quadratic.mass < STAYING_SHARE * past.quadratic.mass
+            is_small = past and batch and batch.quadratic.mass < SMALL_SHARE * past.quadratic.mass
             quadratic = total.quadratic.centred(roughly=bool(is_small))
         self.total = total = Evidence(total.sums, quadratic, total.reach, total.spread)
         self.penalty = Penalty.of(settings, columns, total, settings.alpha * total.sums.weight)
