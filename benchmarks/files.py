@@ -31,7 +31,8 @@ the Gram matrix, Newton-Cholesky, or L-BFGS on the generated data). glum takes c
 are. "Gap" is our objective above the best, and "Reading", the floor, is pyarrow alone.
 
 The first table is in a process that has loaded every library, our compiled loops too; it has the
-least time of several interleaved rounds. "Library" does what the peers do: `read_table`, then
+least time of three interleaved rounds, in which quick fits are repeated.
+"Library" does what the peers do: `read_table`, then
 `fit`. "Command" is `streaming-glm fit`, which also fingerprints the file and stores the model, and
 reads a large file again for each pass so that its memory stays flat.
 
@@ -77,7 +78,7 @@ def compare(problem, is_scaled):
     if is_scaled and problem.family != "gaussian":
         peers["L-BFGS"] = converged(scikit_learn, "lbfgs")
     own = {"Library": partial(library, problem), "Command": partial(command, problem)}
-    seconds, _ = best_seconds({**own, **peers, "Reading": problem.table}, 3, for_seconds=2)
+    seconds, _ = best_seconds({**own, **peers, "Reading": problem.table}, rounds=3, turn=0.2)
     if seconds.get("L-BFGS", np.inf) < seconds["scikit-learn"]:
         seconds["scikit-learn"], peers["scikit-learn"] = seconds["L-BFGS"], peers["L-BFGS"]
     seconds.pop("L-BFGS", None)

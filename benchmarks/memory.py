@@ -59,7 +59,7 @@ def large_batches(family, folder):
         "River": partial(peers.river, problem, size, by_row=False),
         "Vowpal Wabbit": peers.VowpalWabbit(problem, folder),
     }
-    seconds, results = best_seconds(contenders, rounds=3)
+    seconds, results = best_seconds(contenders, rounds=3, turn=0.3)
     model, targets = results["Ours"], {"scikit-learn SGD": 2.5, "Vowpal Wabbit": 8, "Floor": 0.77}
     results["Ours"] = lambda X: X @ model.coef_ + model.intercept_
     return [
@@ -128,7 +128,7 @@ def categorical_fits():
             "ours": StreamingGLM(family, alpha=1e-4),
             "glum": GeneralizedLinearRegressor(family=glum_family, alpha=1e-4, gradient_tol=1e-8),
         }
-        seconds, _ = best_seconds({k: partial(m.fit, X, y) for k, m in models.items()}, rounds=3)
+        seconds, _ = best_seconds({k: partial(m.fit, X, y) for k, m in models.items()}, 3, 0.2)
         gap = np.abs(models["ours"].predict(X) - models["glum"].predict(X)).max() / y.std()
         yield {
             "`fit` with categories, ridge 1e-4": name,

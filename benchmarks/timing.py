@@ -17,15 +17,22 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 """
 
 
-def best_seconds(contenders, rounds=5, for_seconds=0):
-    """Each function's least time, after one untimed call, and what it returned."""
+def best_seconds(contenders, rounds=5, turn=0):
+    """Each function's least time, after one untimed call, and what it returned.
+
+    A function is repeated until it has had `turn` seconds of each round. That outlasts the threads
+    of the one before it, which spin for a while and would decide a race of milliseconds.
+    """
     results = {name: function() for name, function in contenders.items()}
-    seconds, end = dict.fromkeys(contenders, float("inf")), perf_counter() + for_seconds
-    while (rounds := rounds - 1) >= 0 or perf_counter() < end:
+    seconds = dict.fromkeys(contenders, float("inf"))
+    for _ in range(rounds):
         for name, function in contenders.items():
-            started = perf_counter()
-            function()
-            seconds[name] = min(seconds[name], perf_counter() - started)
+            spent = 0
+            while spent <= turn:
+                started = perf_counter()
+                function()
+                spent += (took := perf_counter() - started)
+                seconds[name] = min(seconds[name], took)
     return seconds, results
 
 

@@ -59,7 +59,9 @@ class CompiledMatrix(DesignMatrix):
     def moments(self, weight: Array | None, slope: Array, origin: Array | None = None) -> Moments:
         size, dense = self.basis.terms.size, 1 + len(self.origin)
         gram, (sums, reach) = np.zeros((size, size)), np.zeros((2, size))
-        weight = np.ones(self.rows) if weight is None else np.require(weight, float, ["C", "W"])
+        if weight is None:
+            weight = np.ones(self.rows if len(self.levels) else 0)  # none stands for ones
+        weight = np.require(weight, float, ["C", "W"])
         by_key = by_level = np.zeros((size if len(self.levels) else 0, dense + 1))
         keys = self.levels
         if self.of_rows is not None:
@@ -143,12 +145,14 @@ def _accumulate(
 ) -> None:
     """Fills the dense terms' moments, and for each key Σ weight·term and, last, Σ slope."""
     dense, tiles = 1 + len(origin), np.zeros((len(panel), len(panel)))
-    for start in range(0, len(weight), PANEL_ROWS):
-        stop = min(start + PANEL_ROWS, len(weight))
+    panel[0] = 1.0
+    for start in range(0, len(slope), PANEL_ROWS):
+        stop = min(start + PANEL_ROWS, len(slope))
         rows, root, weights, pull = stop - start, panel[0], weight[start:stop], slope[start:stop]
         level = 0.0
-        for row in range(rows):
+        for row in range(len(weights)):
             root[row] = np.sqrt(weights[row])
+        for row in range(rows):
             level += pull[row]
         sums[0] += level
         if len(cells):
