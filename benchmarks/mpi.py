@@ -16,13 +16,13 @@ from time import perf_counter
 
 from benchmarks.report import publish
 
-WIDTH = 50
+WIDTH, ROUNDS = 50, 5
 LATENCY, BANDWIDTH = 50e-6, 1.25e9  # Seconds a message, and bytes a second: 10 Gbit Ethernet.
 METHOD = """
 A logistic fit of one Parquet file of 50 generated features by `jobs/mpi_fit.py`, with one BLAS and
 one Arrow thread a rank.
 
-The first table is the best of three runs. "Job" is the whole `mpiexec` command. "Fit" leaves out
+The first table is the best of five rounds. "Job" is the whole `mpiexec` command. "Fit" leaves out
 the start, which no number of ranks can share: Python, MPI and loading the compiled loops. The
 halves are the machine's own limit, set by its one memory bus: two unrelated one-rank jobs at once,
 each on a file of half the rows. The last two rows are `mpi.fit` on arrays that the ranks hold.
@@ -114,7 +114,7 @@ def on_arrays():
     random, rows = np.random.default_rng(comm.rank), 5_000_000 // comm.size
     X = random.standard_normal((rows, WIDTH))
     y = random.logistic(size=rows) < X @ np.linspace(-0.25, 0.25, WIDTH)
-    for _ in range(4):
+    for _ in range(2):  # The first loads the compiled loops.
         comm.Barrier()
         started, model = perf_counter(), mpi.fit(StreamingGLM("binomial"), X, y)
         seconds.append(perf_counter() - started)
@@ -146,6 +146,11 @@ def run(ranks, path, copies=1):
     return {**max(results, key=lambda result: result["seconds"]), "job": perf_counter() - started}
 
 
+def best_of(runs):
+    quickest = min(runs, key=lambda result: result["seconds"])
+    return quickest | {"job": min(result.get("job", 0) for result in runs)}
+
+
 def projection(one, two, rows):
     trips = {"bcast": 1, "allreduce": 2, "Reduce": 1}
     level = sum(
@@ -175,8 +180,8 @@ def main():
 
         whole, half = made(5_000_000), made(2_500_000)
         setups = {"1 rank": (1, whole), "2 ranks": (2, whole), "2 halves apart": (1, half, 2)}
-        rounds = [[run(*setup) for setup in setups.values()] for _ in range(3)]
-        best = [min(runs, key=lambda result: result["job"]) for runs in zip(*rounds, strict=True)]
+        rounds = [[run(*setup) for setup in setups.values()] for _ in range(ROUNDS)]
+        best = list(map(best_of, zip(*rounds, strict=True)))
         memory = [
             {"Rows": f"{rows:,}", "Peak MB a rank": run(2, made(rows))["peak"]}
             for rows in (2_000_000, 20_000_000)
@@ -188,13 +193,17 @@ def main():
             "5,000,000 × 50": name,
             "Passes": result["passes"],
             "Job, s": result["job"],
-            "Speed-up": one["job"] / result["job"],
+            "Speed-up of the job": one["job"] / result["job"],
             "Fit, s": result["seconds"],
             "Speed-up of the fit": one["seconds"] / result["seconds"],
         }
         for name, result in zip(setups, best, strict=True)
     ]
-    held = [json.loads(launched(ranks, "arrays").communicate()[0]) for ranks in (1, 2)]
+    rounds = [
+        [json.loads(launched(ranks, "arrays").communicate()[0]) for ranks in (1, 2)]
+        for _ in range(ROUNDS)
+    ]
+    held = list(map(best_of, zip(*rounds, strict=True)))
     speed += [
         {
             "5,000,000 × 50": name,
