@@ -31,10 +31,9 @@ the Gram matrix, Newton-Cholesky, or L-BFGS on the generated data). glum takes c
 are. "Gap" is our objective above the best, and "Reading", the floor, is pyarrow alone.
 
 The first table is in a process that has loaded every library, our compiled loops too; it has the
-least time of three interleaved rounds, in which quick fits are repeated.
-"Library" does what the peers do: `read_table`, then
-`fit`. "Command" is `streaming-glm fit`, which also fingerprints the file and stores the model, and
-reads a large file again for each pass so that its memory stays flat.
+least time of three interleaved rounds, in which quick fits are repeated. "Library" does what the
+peers do: `read_table`, then `fit`. "Command" is `streaming-glm fit`, which also fingerprints the
+file and stores the model, and reads a large file again for each pass so that its memory stays flat.
 
 The second table is what a user of the command sees: a new process for each fit, the better of two,
 with its peak resident memory. The peer is the quicker of the two there.

@@ -46,7 +46,7 @@ STAGES = {
         "wide.solver:Diagonal.update",
     ],
     "Input, engine, state and history": [
-        "estimator:StreamingModel.partial_fit",
+        "model:StreamingModel.partial_fit",
         "solvers.passes:Passes.run",
     ],
 }

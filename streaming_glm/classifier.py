@@ -14,7 +14,7 @@ from streaming_glm import scoring
 from streaming_glm.arrays import Array
 from streaming_glm.design.columns import FeatureChoice
 from streaming_glm.errors import DataError, SettingsError
-from streaming_glm.estimator import StreamingModel, is_spark
+from streaming_glm.model import StreamingModel, is_spark
 from streaming_glm.settings import Classes, GradientDescent, Settings
 
 

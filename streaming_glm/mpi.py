@@ -19,7 +19,7 @@ from streaming_glm.state import State
 from streaming_glm.storage.format import encode
 
 if TYPE_CHECKING:
-    from streaming_glm.estimator import StreamingModel
+    from streaming_glm.model import StreamingModel
 
 Model = TypeVar("Model", bound="StreamingModel")
 

@@ -63,7 +63,7 @@ def _wild(name: str, values: Array, largest: float) -> list[Fault]:
 def _in_numbers(block: Block, degree: int) -> Iterator[Fault]:
     largest, is_dense = LARGEST ** (1 / degree), block.is_dense
     if isinstance(block.numbers, Stacked) and is_compiled(block, degree):
-        from streaming_glm.design.compiled_matrix import sum_of_squares
+        from streaming_glm.design.loops import sum_of_squares
 
         if sum_of_squares(block.numbers.addresses, len(block)) < largest**2:
             return

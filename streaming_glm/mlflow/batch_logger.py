@@ -14,7 +14,7 @@ from mlflow.entities import Metric
 from streaming_glm.errors import SettingsError
 
 if TYPE_CHECKING:
-    from streaming_glm.estimator import StreamingModel
+    from streaming_glm.model import StreamingModel
 
 log = logging.getLogger(__name__)
 

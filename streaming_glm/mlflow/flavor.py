@@ -17,7 +17,8 @@ import pandas as pd
 from mlflow.models import infer_signature
 
 from streaming_glm import storage
-from streaming_glm.estimator import StreamingGLM, StreamingModel
+from streaming_glm.estimator import StreamingGLM
+from streaming_glm.model import StreamingModel
 
 MODEL_FILE = "model.glm"
 LIBRARIES = ("numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "threadpoolctl")

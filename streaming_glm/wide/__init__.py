@@ -1,5 +1,5 @@
 """Models too wide for full curvature, which keep one curvature value a term. See docs/wide.md.
 
 where the rows are:  census → layout → measures → sums
-on the driver:       solver → search → expansion (+ prior, past) → table → estimate
+on the driver:       solver → search → objective (+ prior, past) → table (in a store) → estimate
 """

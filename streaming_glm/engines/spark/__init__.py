@@ -12,7 +12,7 @@ from streaming_glm.errors import SettingsError
 
 if TYPE_CHECKING:
     from streaming_glm.engines import Rows
-    from streaming_glm.estimator import StreamingModel
+    from streaming_glm.model import StreamingModel
     from streaming_glm.state import State
 
 Location = str | os.PathLike[str]

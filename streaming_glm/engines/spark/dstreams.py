@@ -25,7 +25,7 @@ from streaming_glm.storage.checkpoint import Version, Versions
 
 if TYPE_CHECKING:
     from streaming_glm.engines.spark import Location
-    from streaming_glm.estimator import StreamingModel
+    from streaming_glm.model import StreamingModel
 
 
 def train_on(

@@ -23,7 +23,7 @@ from streaming_glm.storage.checkpoint import Folder, Version, Versions
 
 if TYPE_CHECKING:
     from streaming_glm.engines.spark import Location
-    from streaming_glm.estimator import StreamingModel
+    from streaming_glm.model import StreamingModel
 
 log = logging.getLogger(__name__)
 

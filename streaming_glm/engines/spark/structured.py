@@ -22,7 +22,7 @@ from streaming_glm.state import State
 
 if TYPE_CHECKING:
     from streaming_glm.engines.spark import Location
-    from streaming_glm.estimator import StreamingModel
+    from streaming_glm.model import StreamingModel
 
 
 def train_on(
