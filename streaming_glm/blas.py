@@ -16,8 +16,7 @@ _CAN_LIMIT = hasattr(threadpoolctl, "ThreadpoolController")
 
 def threads() -> int:
     """How many it may use, which OMP_NUM_THREADS and threadpoolctl cap. 1 if that is unknown."""
-    libraries = _libraries().lib_controllers if _CAN_LIMIT else []
-    return min((library.num_threads for library in libraries), default=1)
+    return min((library.num_threads for library in _libraries()), default=1) if _CAN_LIMIT else 1
 
 
 @contextmanager
@@ -26,13 +25,18 @@ def on_one_thread(is_wanted: bool = True) -> Iterator[bool]:
     if not (is_wanted and _CAN_LIMIT and _in_use.acquire(blocking=False)):
         yield False
         return
+    # threadpoolctl's own `limit` first describes each library, which is slow.
+    counts = [(library, library.num_threads) for library in _libraries()]
     try:
-        with _libraries().limit(limits=1):
-            yield True
+        for library, _ in counts:
+            library.set_num_threads(1)
+        yield True
     finally:
+        for library, count in counts:
+            library.set_num_threads(count)
         _in_use.release()
 
 
 @cache
 def _libraries() -> Any:
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+    return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers

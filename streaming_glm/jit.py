@@ -41,6 +41,22 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @instruction
+def add_four(_: Any, array: Any, index: Any, addends: Any) -> Any:
+    """Adds a tuple of four floats to as many entries of a contiguous array, in one instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data, four = context.make_array(array)(context, builder, arguments[0]).data, arguments[2]
+        vector = ir.Constant(ir.VectorType(ir.DoubleType(), 4), None)
+        for lane in range(4):
+            addend = builder.extract_value(four, lane)
+            vector = builder.insert_element(vector, addend, ir.IntType(32)(lane))
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.type.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=8), vector), address, align=8)
+
+    return types.void(array, types.int64, types.UniTuple(types.float64, 4)), generate
+
+
+@instruction
 def count_bits(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
 

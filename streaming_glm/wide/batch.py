@@ -7,18 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from streaming_glm.arrays import Array
+from streaming_glm.lazy import lazy
 from streaming_glm.reduction.evidence import Evidence, Sums
 from streaming_glm.settings import Settings
-from streaming_glm.solvers.null_model import NullModel, first_intercept, usual_loss
+from streaming_glm.solvers.null_model import NullModel, first_intercept, is_lost, usual_loss
 from streaming_glm.solvers.passes import Passes
+from streaming_glm.solvers.prior import eta_unit
 from streaming_glm.wide.estimate import Memory
 from streaming_glm.wide.keys import Keys
 from streaming_glm.wide.measures import AtValues, OfWeights, Survey
 from streaming_glm.wide.past import Past
 from streaming_glm.wide.penalty import Penalty
 from streaming_glm.wide.prior import Prior
-from streaming_glm.wide.shape import Shape
-from streaming_glm.wide.store import MASS, SLOPE, VALUE, WEIGHT_SQUARES, WEIGHT_TOTAL
+from streaming_glm.wide.shape import Whole
+from streaming_glm.wide.store import MASS, VALUE, WEIGHT_SQUARES, WEIGHT_TOTAL
 from streaming_glm.wide.support import require_support
 from streaming_glm.wide.table import Table
 
@@ -32,30 +34,27 @@ class Batch:
     ) -> None:
         self.settings, self.passes, self.before = settings, passes, before
         self.census, self.sums = survey.quadratic, survey.sums
-        self.decay, columns = max(passes.decay, LEAST_DECAY), passes.columns
+        decay, columns = max(passes.decay, LEAST_DECAY), passes.columns
         known = before.keys if before else Keys(columns.width, ({},) * len(columns.categorical))
-        self.keys = known.including(self.census)
-        keys = self.keys.of(self.census)
-        self.edges = self.keys.edges(keys, columns)
+        self.known = known.including(self.census)
+        self.keys = self.known.of(self.census)
+        self.edges = self.known.edges(self.keys, columns)
         if before is None:
             self.origin = self.census.origin() if settings.fit_intercept else {}
-            self.prior, self.noise, self.past_sums = None, 0.0, Sums()
+            self.prior, self.table = None, None
+            self.noise, self.unsettled, self.past_mass, self.past_sums = 0.0, 0.0, 0.0, Sums()
             guess = first_intercept(settings.family, self.sums, self.census.offset)
             self.null_intercept = guess if settings.fit_intercept else 0.0
-            self.stored = np.zeros(
-                (1 + (WEIGHT_TOTAL if settings.standardize else MASS), len(keys))
-            )
-            self.stored[VALUE, 0] = self.null_intercept
+            self.start = self.flat()
         else:
-            self.origin, self.prior = before.origin, before.prior
-            self.noise = before.noise * self.decay**2
-            self.past_sums = before.sums.scaled(self.decay)
-            self.null_intercept = before.null_intercept
-            self.stored = before.table.read(keys, self.decay)
-        self.past = Past(keys, self._with_weight_moments(self.stored), settings.fit_intercept)
-        self.start = self.past.values
-        weight = self.past_sums.weight + self.sums.weight
-        self.penalty = Penalty(settings, columns, self.keys, self.past, weight)
+            self.origin, self.null_intercept = before.origin, before.null_intercept
+            self.prior, self.table = before.prior, before.table.faded(decay)
+            self.noise, self.past_sums = before.noise * decay**2, before.sums.scaled(decay)
+            self.unsettled = before.unsettled * decay + self.sums.weight
+            self.past_mass = self.table.read(self.keys[:1])[MASS, 0]
+            self.start = self.table.values(self.keys)
+        weight, moments = self.past_sums.weight + self.sums.weight, self._add_weight_moments()
+        self.penalty = Penalty(settings, columns, self.known, self.keys, weight, moments)
 
     @classmethod
     def of(cls, settings: Settings, passes: Passes, before: Memory | None) -> Batch | None:
@@ -64,9 +63,18 @@ class Batch:
         require_support(settings, passes.columns)  # by now their width is known
         return None if survey is None else cls(settings, passes, before, survey)
 
+    @lazy
+    def past(self) -> Past:
+        if self.table is not None:
+            return Past(self.table.read(self.keys), self.settings.fit_intercept)
+        last = WEIGHT_TOTAL if self.settings.standardize else MASS
+        fields = np.zeros((last + 1, len(self.keys)))
+        fields[VALUE, 0] = self.null_intercept
+        return Past(fields, self.settings.fit_intercept)
+
     def resume(self, unfinished: Memory) -> None:
         """Starts from where an earlier search over these rows had got to."""
-        self.start, self.prior = unfinished.table.read(self.past.keys)[VALUE], unfinished.prior
+        self.start, self.prior = unfinished.table.values(self.keys), unfinished.prior
 
     def measure(self, values: Array, wanted: int, is_first: bool = False) -> Evidence:
         measure = AtValues(self.settings.family, self.origin, self.census, values, wanted)
@@ -79,56 +87,71 @@ class Batch:
         self.sums = found.sums._replace(rows=self.sums.rows)
         return found
 
-    def shape(self, moments: Array) -> Shape:
-        sums = self.past_sums.merge(self.sums)
-        return Shape.of(self.past, moments, self.edges, self.settings.family, sums)
+    def whole(self, found: Evidence) -> Whole:
+        mass = self.past_mass + found.quadratic.mass
+        return Whole.of(self.settings, self.past_sums.merge(self.sums), mass)
+
+    def dispersion(self, found: Evidence, whole: Whole) -> float:
+        return (self.noise + found.quadratic.noise) / whole.mass
+
+    def eta_unit(self, found: Evidence) -> float:
+        family = self.settings.family
+        return (
+            np.inf if family.is_least_squares else eta_unit(found, family.link) / family.stiffness
+        )
+
+    def loss_scale(self, found: Evidence, unit: float) -> float:
+        """The batch's loss, against which a gain is judged. A separable batch takes it to zero."""
+        loss, usual = found.sums.loss, usual_loss(self.past_sums, self.sums)
+        if self.settings.family.is_least_squares:
+            return max(loss, 1e-10 * usual)
+        # Where all labels are alike, both losses are rounding.
+        return max(loss, 1e-3 * usual, 1e-10 * found.quadratic.mass * unit**2)
+
+    def is_lost(self, found: Evidence) -> bool:
+        can_be = not self.settings.family.is_least_squares
+        return can_be and is_lost(found.sums, usual_loss(self.past_sums, self.sums))
 
     def flat(self) -> Array:
         """The values of the intercept-only model."""
-        values = np.zeros(len(self.start))
+        values = np.zeros(len(self.keys))
         values[0] = self.null_intercept
         return values
 
-    def usual_loss(self) -> float:
-        return usual_loss(self.past_sums, self.sums)
+    def table_with(self, fields: Array) -> Table:
+        if self.table is None:
+            return Table(self.known.count, self.keys, fields)
+        return self.table.updated(self.keys, fields)
 
-    def memory(
-        self, shape: Shape, values: Array, slopes: Array, prior: Prior, found: Evidence
-    ) -> Memory:
+    def memory(self, table: Table, prior: Prior, found: Evidence, share: float = 1.0) -> Memory:
         """The memory with this batch in it. `found` is its latest measurement."""
-        before, keys, fields = self.before, self.past.keys, shape.fields
-        fields[VALUE], fields[SLOPE] = values, slopes
-        fields[SLOPE, 0] = 0.0
         sums = self.past_sums.merge(self.sums._replace(loss=found.sums.loss, outside=0.0))
         null = NullModel(self.settings.family, sums, self.null_intercept)
         if self.settings.fit_intercept:
             null = null.improved()
-        noise = self.noise + found.quadratic.noise
-        if before is None:
-            table, followed = Table(self.keys.count, keys, fields), most_held(keys, fields)
-            unsettled = 0.0
-        else:
-            table = before.table.updated(keys, self.stored, fields, self.decay)
-            followed, unsettled = before.followed, before.unsettled * self.decay + self.sums.weight
+        before = self.before
         return Memory(
-            self.keys,
+            self.known,
             table,
             self.origin,
             prior,
             null.sums,
-            noise,
+            self.noise + found.quadratic.noise,
             float(null.intercept),
-            followed,
-            unsettled,
+            before.followed if before else most_held(self.keys, table.read(self.keys)),
+            self.unsettled,
+            share,
         )
 
-    def _with_weight_moments(self, fields: Array) -> Array:
+    def _add_weight_moments(self) -> Array | None:
         if not self.settings.standardize:
-            return fields
-        measure = OfWeights(self.settings.family, self.origin, self.census, fields.shape[1])
-        fields = fields.copy()
-        fields[WEIGHT_SQUARES:] += self.passes.again(measure).quadratic.total()[:, 1:3].T
-        return fields
+            return None
+        measure = OfWeights(self.settings.family, self.origin, self.census, len(self.keys))
+        moments = self.past.fields[WEIGHT_SQUARES:]
+        moments += self.passes.again(measure).quadratic.total()[:, 1:3].T
+        if self.table is not None:
+            self.table = self.table_with(self.past.fields)
+        return moments
 
 
 def most_held(keys: Array, fields: Array) -> Array:

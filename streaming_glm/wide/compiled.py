@@ -1,9 +1,19 @@
 """Small pieces that the compiled loops share."""
 
+import numpy as np
+
 from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel
 
-AHEAD = 48  # how many entries before its use to prefetch one
+AHEAD = 96  # how many entries before its use to prefetch one
+LINE = 8  # floats in a line of the cache
+
+
+def aligned_zeros(rows: int, columns: int) -> Array:
+    """NumPy's own start within a line, so that every other row of four would lie across two."""
+    flat = np.zeros(rows * columns + LINE)
+    skipped = -flat.__array_interface__["data"][0] // flat.itemsize % LINE
+    return flat[skipped : skipped + rows * columns].reshape(rows, columns)
 
 
 # BLAS would wake its threads for these, which costs more than they do when cores are busy.

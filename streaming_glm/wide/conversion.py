@@ -13,9 +13,7 @@ from streaming_glm.wide.batch import most_held
 from streaming_glm.wide.census import NARROW
 from streaming_glm.wide.estimate import Memory, WideEstimate
 from streaming_glm.wide.keys import Keys
-from streaming_glm.wide.past import Past
 from streaming_glm.wide.prior import Prior
-from streaming_glm.wide.shape import Shape
 from streaming_glm.wide.support import require_support
 from streaming_glm.wide.table import Table
 
@@ -44,18 +42,17 @@ def convert(settings: Settings, columns: Columns, estimate: Estimate) -> Estimat
         fields += [spread.squares + spread.weight * mean**2, spread.weight * mean]
 
     keys = Keys.of_levels(terms.numbers, [list(levels) for levels in terms.levels])
-    past = Past(keys.every(), np.array(fields), settings.fit_intercept)
+    every, table = keys.every(), np.array(fields)
     sums, null_intercept = _sums(settings, estimate, quadratic.value)
-    shape = Shape.of(past, None, keys.edges(past.keys, columns), settings.family, sums)
     memory = Memory(
         keys,
-        Table(keys.count, past.keys, past.fields),
+        Table(keys.count, every, table),
         {at: float(basis.origin[at]) for at in np.flatnonzero(basis.origin).tolist()},
-        Prior.first_guess(shape),
+        Prior.first_guess(mass, keys.edges(every, columns)),
         sums,
-        2 * sums.loss * shape.row_mass,
+        2 * sums.loss * mass[0] / sums.rows,
         null_intercept,
-        most_held(past.keys, past.fields),
+        most_held(every, table),
     )
     return WideEstimate(memory, converged=estimate.converged)
 

@@ -31,6 +31,7 @@ def written(estimate: Estimate) -> dict[str, Any]:
         "null_intercept": memory.null_intercept,
         "followed": memory.followed.tolist(),
         "unsettled": memory.unsettled,
+        "share": memory.share,
         "exact": estimate.is_exact,
         "converged": estimate.converged,
     }
@@ -55,5 +56,6 @@ def read(document: dict[str, Any]) -> Estimate:
         document["null_intercept"],
         followed,
         document["unsettled"],
+        document["share"],
     )
     return WideEstimate(memory, document["exact"], document["converged"])

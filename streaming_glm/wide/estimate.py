@@ -17,7 +17,6 @@ from streaming_glm.state import Estimate
 from streaming_glm.wide.census import MOST_LEVELS, Origin
 from streaming_glm.wide.keys import Keys
 from streaming_glm.wide.prior import FIRST_ROWS, Prior
-from streaming_glm.wide.store import VALUE
 from streaming_glm.wide.table import Table
 
 
@@ -32,6 +31,7 @@ class Memory:
     null_intercept: float
     followed: Array  # the keys of the terms whose coefficients the history follows
     unsettled: float = 0.0  # the weight learned since every term was last solved for
+    share: float = 1.0  # of a whole step, which has lately been the best length
 
 
 class WideEstimate(Estimate):
@@ -58,9 +58,9 @@ class WideEstimate(Estimate):
     @lazy
     def coefficients(self) -> Coefficients:  # type: ignore[override]
         memory, terms = self.memory, self.terms
-        keys, known = memory.table.coefficients()
+        keys = memory.table.keys()
         values, basis = np.zeros(terms.size), Basis.unshifted(terms)
-        values[memory.keys.positions(keys)] = known
+        values[memory.keys.positions(keys)] = memory.table.values(keys)
         if not memory.origin:
             return Coefficients(Predictor(basis, values), values)
         shifted = Predictor(Basis.unshifted(terms), values)
@@ -70,8 +70,8 @@ class WideEstimate(Estimate):
     def landmarks(self, columns: Columns, most: int) -> dict[str, float]:
         memory = self.memory
         followed = memory.followed[: most + 1]
-        values = memory.table.read(followed)[VALUE]
-        shifted = memory.table.read(np.array(list(memory.origin), dtype=np.int32) + 1)[VALUE]
+        values = memory.table.values(followed)
+        shifted = memory.table.values(np.array(list(memory.origin), dtype=np.int32) + 1)
         values[0] -= shifted @ np.array(list(memory.origin.values()))
         names = [self._name(key, columns) for key in followed.tolist()]
         return dict(zip(names, values.tolist(), strict=True))

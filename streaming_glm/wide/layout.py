@@ -11,18 +11,17 @@ from scipy.sparse import csr_matrix
 from streaming_glm.arrays import Array
 from streaming_glm.design.block import Block
 from streaming_glm.errors import DataError
-from streaming_glm.jit import kernel, prefetch
+from streaming_glm.jit import add_four, kernel, prefetch
 from streaming_glm.lazy import lazy
 from streaming_glm.wide import bitmap
 from streaming_glm.wide.census import Census, Origin
-from streaming_glm.wide.compiled import AHEAD
+from streaming_glm.wide.compiled import AHEAD, aligned_zeros
 
 # Row starts, terms and values. Unsigned, so that the loops test for no negative index.
 Entries = tuple[Array, Array, Array]
 
 KEPT_ENTRIES, RUN_ENTRIES = 2**22, 2**20
 LARGE = 100.0  # a smaller number is never shifted
-ONE, TWO, THREE = np.arange(1, 4, dtype=np.uint64)
 
 
 class Layout:
@@ -87,7 +86,7 @@ class Layout:
     def sums(self, gradient: Array, curvature: Array | None) -> Array:
         """For each term x: Σ gradient·x and then, of Σ curvature, · x², · x and · (x is stored)."""
         size = 1 + len(self.census.numbers) + sum(map(len, self.census.levels.values()))
-        sums = np.zeros((size, 1 if curvature is None else 4))
+        sums = aligned_zeros(size, 1 if curvature is None else 4)
         sums[0, 0] = gradient.sum()
         sums[0, 1:] = 0.0 if curvature is None else curvature.sum()
         for rows, entries in self._runs():
@@ -163,8 +162,5 @@ def _add_moments(
         slope, weight = gradient[row], curvature[row]
         for at in range(starts[row], starts[row + 1]):
             prefetch(sums, 4 * np.int64(terms[min(at + np.uint64(AHEAD), last)]))
-            value, own = values[at], np.uint64(4) * terms[at]
-            sums[own] += slope * value
-            sums[own + ONE] += weight * value * value
-            sums[own + TWO] += weight * value
-            sums[own + THREE] += weight
+            value, bend = values[at], weight * values[at]
+            add_four(sums, 4 * np.int64(terms[at]), (slope * value, bend * value, bend, weight))

@@ -7,7 +7,7 @@ leave the level alone.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,11 @@ class Step(NamedTuple):
     fall: float  # of the objective, to first order
     reach: float  # the largest change in η that one term brings to a typical row of its own
 
+    def best_share(self, rise: float) -> float:
+        """Of this step, by the parabola through both its ends, given the objective's rise."""
+        bend = 2 * (rise + self.fall)
+        return self.fall / bend if bend > 0 else np.inf if bend <= 0 else 0.0
+
 
 @dataclass(frozen=True, eq=False)
 class Objective:
@@ -34,15 +39,6 @@ class Objective:
     def value(self, values: Array, loss: float) -> float:
         value = loss + self.past.rise(values) + 0.5 * weighted_squares(self.ridge, values)
         return value if self.l1 is None else value + dot(self.l1, np.abs(values))
-
-    def diagonal_step(self, values: Array, slopes: Array, share: float) -> Step:
-        """Each term's best step if no other moved, with all curvature divided by `share`."""
-        shape = self.shape
-        goal = _goals(values, slopes, shape.curvature, self.ridge, share)
-        if self.l1 is not None:
-            threshold = share * self.l1 / (shape.curvature + self.ridge)
-            goal -= np.clip(goal, -threshold, threshold)
-        return self.step_to(values, slopes, goal)
 
     def step_to(self, values: Array, slopes: Array, goal: Array) -> Step:
         """`goal[0]` comes as the intercept plus the change in level, and is made the intercept."""
@@ -59,29 +55,16 @@ class Objective:
         step[0] += dot(self.shape.mean, step)
         return step
 
-    def slopes_after(self, values: Array, slopes: Array, goal: Array, share: float) -> Array:
-        """What `diagonal_step` expects them to be at its goal."""
-        return _slopes_after(values, slopes, goal, self.shape.curvature, self.ridge, share)
+
+@kernel
+def larger(bits: Any, square: float) -> Any:
+    """Squares are in the same order as their bits, whose maximum vectorises."""
+    return max(bits, np.float64(abs(square)).view(np.int64))
 
 
 @kernel
-def _goals(values: Array, slopes: Array, curvature: Array, ridge: Array, share: float) -> Array:
-    goals = np.empty(len(values))  # loops vectorise where Numba's array expressions do not
-    for at in range(len(values)):
-        pull = slopes[at] + ridge[at] * values[at]
-        goals[at] = values[at] - share * pull / (curvature[at] + ridge[at])
-    return goals
-
-
-@kernel
-def _slopes_after(
-    values: Array, slopes: Array, goal: Array, curvature: Array, ridge: Array, share: float
-) -> Array:
-    after = np.empty(len(values))
-    for at in range(len(values)):
-        stiffness = (curvature[at] + ridge[at]) * (1 / share) - ridge[at]
-        after[at] = slopes[at] + stiffness * (goal[at] - values[at])
-    return after
+def rooted(bits: int) -> float:
+    return np.sqrt(np.int64(bits).view(np.float64))
 
 
 @kernel
@@ -93,6 +76,5 @@ def _outcome(
         step = goal[at] - values[at]
         fall -= step * (slopes[at] + ridge[at] * values[at])
         drift += step * means[at]
-        # Squares are in the same order as their bits, whose maximum vectorises.
-        reach = max(reach, np.float64(abs(step * step * sizes[at])).view(np.int64))
-    return fall, drift, np.sqrt(np.int64(reach).view(np.float64))
+        reach = larger(reach, step * step * sizes[at])
+    return fall, drift, rooted(reach)

@@ -16,8 +16,7 @@ from streaming_glm.wide.store import MASS, SLOPE, SQUARES, TOTAL, VALUE
 
 @dataclass(frozen=True, eq=False)
 class Past:
-    keys: Array  # the intercept's comes first
-    fields: Array  # of a table
+    fields: Array  # of a table, with the intercept's first
     has_intercept: bool
 
     @lazy
@@ -26,8 +25,7 @@ class Past:
 
     @property
     def centring(self) -> float:
-        mass = self.fields[MASS, 0]
-        return 1 / mass if self.has_intercept and mass > 0 else 0.0
+        return centring_of(self.fields[MASS, 0], self.has_intercept)
 
     def rise(self, values: Array) -> float:
         """How much higher the loss is there than at the past's own values."""
@@ -42,9 +40,19 @@ class Past:
 
 
 @kernel
-def curvature_of(fields: Array, at: int, centring: float) -> float:
+def centring_of(mass: float, has_intercept: bool) -> float:
+    return 1 / mass if has_intercept and mass > 0 else 0.0
+
+
+@kernel
+def curvature_of(squares: float, total: float, centring: float) -> float:
     """About the term's mean."""
-    return max(fields[SQUARES, at] - centring * fields[TOTAL, at] ** 2, 0.0)
+    return max(squares - centring * total * total, 0.0)
+
+
+@kernel
+def rise_of(slope: float, curvature: float, step: float) -> float:
+    return step * (slope + 0.5 * curvature * step)
 
 
 @kernel
@@ -52,7 +60,7 @@ def _rise(fields: Array, values: Array, centring: float) -> float:
     rise, level = 0.0, fields[TOTAL, 0] * (values[0] - fields[VALUE, 0])
     for at in range(1, len(values)):
         step, total = values[at] - fields[VALUE, at], fields[TOTAL, at]
-        rise += step * (fields[SLOPE, at] + 0.5 * curvature_of(fields, at, centring) * step)
+        rise += rise_of(fields[SLOPE, at], curvature_of(fields[SQUARES, at], total, centring), step)
         level += total * step
     return rise + 0.5 * centring * level * level
 
@@ -63,7 +71,8 @@ def _slopes(fields: Array, values: Array, centring: float) -> Array:
     for at in range(len(values)):
         level += fields[TOTAL, at] * slopes[at]
     for at in range(1, len(values)):
-        total, curvature = fields[TOTAL, at], curvature_of(fields, at, centring)
+        total = fields[TOTAL, at]
+        curvature = curvature_of(fields[SQUARES, at], total, centring)
         slopes[at] = fields[SLOPE, at] + curvature * slopes[at] + centring * total * level
     slopes[0] = level
     return slopes

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streaming_glm.arrays import Array
 from streaming_glm.design.columns import Columns
 from streaming_glm.settings import Settings
 from streaming_glm.solvers.penalty import term_weights
@@ -10,36 +11,40 @@ from streaming_glm.wide.objective import Objective
 from streaming_glm.wide.past import Past
 from streaming_glm.wide.prior import Prior
 from streaming_glm.wide.shape import Shape
-from streaming_glm.wide.store import WEIGHT_SQUARES, WEIGHT_TOTAL
 
 
 class Penalty:
     def __init__(
-        self, settings: Settings, columns: Columns, keys: Keys, past: Past, weight: float
+        self,
+        settings: Settings,
+        columns: Columns,
+        known: Keys,
+        keys: Array,
+        weight: float,
+        weight_moments: Array | None,
     ) -> None:
-        """The weight moments in `past` must include the batch's, as `weight` does."""
-        self.past, self.l1, self.ridge = past, None, None
-        shares = None
+        """`weight` and, with `standardize`, its moments are those of past and batch together."""
+        self.l1, self.ridge, shares = None, None, None
         if settings.penalty_weights is not None:
-            shares = term_weights(settings, columns, keys.terms)[keys.positions(past.keys)]
+            shares = term_weights(settings, columns, known.terms)[known.positions(keys)]
         if not settings.alpha:
             return
-        strength = np.full(len(past.keys), settings.alpha * weight)
+        strength = np.full(len(keys), settings.alpha * weight)
         strength[0] = 0.0
         if shares is not None:
             strength *= shares
         variance = 1.0
-        if settings.standardize:
-            squares, mean = past.fields[[WEIGHT_SQUARES, WEIGHT_TOTAL]] / weight
+        if weight_moments is not None:
+            squares, mean = weight_moments / weight
             variance = np.maximum(squares - mean**2, 0.0)
         if settings.l1_ratio > 0:
             self.l1 = strength * (settings.l1_ratio * np.sqrt(variance))
         self.ridge = strength * ((1 - settings.l1_ratio) * variance)
 
-    def objective(self, shape: Shape, prior: Prior | None) -> Objective:
+    def objective(self, past: Past, shape: Shape, prior: Prior | None) -> Objective:
         """The prior only tops up a ridge penalty that is weaker."""
         ridge = self.ridge
         if prior is not None:
             ridge = prior.ridge(shape) if ridge is None else np.maximum(prior.ridge(shape), ridge)
         assert ridge is not None
-        return Objective(self.past, shape, ridge, self.l1)
+        return Objective(past, shape, ridge, self.l1)

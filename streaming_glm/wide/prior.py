@@ -13,15 +13,13 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel
-from streaming_glm.wide.past import Past, curvature_of
-from streaming_glm.wide.shape import COMMON, Shape
-from streaming_glm.wide.store import MASS, SLOPE, VALUE
+from streaming_glm.wide.shape import Shape, Whole, is_common
+from streaming_glm.wide.store import MASS
 
 FIRST_ROWS = 2.0  # for each term of a row: together they explain half as much as the noise
 WEAKEST, STRONGEST = 1e-12, 1e5
 FIRST_GUESS_TERMS = 1.0  # how many well-known terms the first guess counts for
 MOST_LEVERAGE = 0.6  # beyond this share of a degree of freedom a row, residuals say too little
-TESTED_TERMS = 2**14  # of each column, spread evenly
 INERTIA = 10.0  # the χ² that a batch must put at stake to move a strength halfway to its best
 
 
@@ -31,21 +29,20 @@ class Prior:
     first: float
 
     @classmethod
-    def first_guess(cls, shape: Shape) -> Prior:
-        mass = shape.fields[MASS]
+    def first_guess(cls, mass: Array, edges: Array) -> Prior:
         first = FIRST_ROWS * max(mass[1:].sum() / mass[0], 1.0)
-        return cls(np.full(len(shape.edges), first), first)
+        return cls(np.full(len(edges), first), first)
 
     def ridge(self, shape: Shape) -> Array:
-        return _ridge(shape.fields[MASS], shape.size, shape.edges, self.strengths * shape.unit)
+        strengths = self.strengths * shape.whole.unit
+        return _ridge(shape.fields[MASS], shape.size, shape.edges, shape.whole, strengths)
 
-    def tested(self, past: Past, shape: Shape, slopes: Array, dispersion: float) -> Prior:
-        """Nearer to the strengths with which the past would have predicted this batch best.
+    def tested(self, tests: Array, dispersion: float) -> Prior:
+        """Nearer to the strengths with which the past would have predicted a batch best.
 
-        `slopes` are those of past and batch together, at the past's values.
+        `tests` holds the sums of `tested_by` for each strength.
         """
-        strengths = self.strengths * shape.unit
-        gain, stake = _tests(past.fields, past.centring, shape, slopes, strengths)
+        gain, stake = tests.T
         return self._weakened(np.exp(np.clip(gain / (stake + INERTIA * dispersion), -0.5, 0.5)))
 
     def fitted(self, shape: Shape, values: Array, dispersion: float, least: float) -> Prior:
@@ -53,13 +50,13 @@ class Prior:
 
         `dispersion` is that of the residuals. `least` keeps it from vanishing as classes separate.
         """
-        mass, strengths = shape.fields[MASS], self.strengths * shape.unit
+        mass, strengths = shape.fields[MASS], self.strengths * shape.whole.unit
         freedom, known, squares = _evidence(shape, values, strengths)
         # The terms of a row share its one degree of freedom, though each claims it alone.
-        claimed = freedom.sum() * shape.row_mass / mass[0]
+        claimed = freedom.sum() * shape.whole.row_mass / mass[0]
         sharing = 1 / (1 + claimed * max(1 - mass[0] / mass[1:].sum(), 0.0))
         leverage = min(claimed * sharing, 0.99)
-        squares *= shape.unit / max(dispersion / (1 - leverage), least * (1 - leverage))
+        squares *= shape.whole.unit / max(dispersion / (1 - leverage), least * (1 - leverage))
         best = (sharing * freedom + FIRST_GUESS_TERMS) / (squares + FIRST_GUESS_TERMS / self.first)
         # The rule creeps where most terms are barely known.
         haste = np.clip((freedom + FIRST_GUESS_TERMS) / (known + FIRST_GUESS_TERMS), 1, 3)
@@ -76,34 +73,28 @@ class Prior:
 
 
 @kernel
-def _ridge(mass: Array, sizes: Array, edges: Array, strengths: Array) -> Array:
-    ridge, common = np.empty(len(sizes)), COMMON * mass[0]
+def _ridge(mass: Array, sizes: Array, edges: Array, whole: Whole, strengths: Array) -> Array:
+    ridge = np.empty(len(sizes))
     ridge[0] = 0.0
     for group in range(len(edges) - 1):
         shared, own = strengths[0], strengths[group + 1]
         for at in range(np.uint64(edges[group]), np.uint64(edges[group + 1])):
-            ridge[at] = sizes[at] * (shared if mass[at] > common else own)
+            ridge[at] = sizes[at] * (shared if is_common(mass[at], whole) else own)
     return ridge
 
 
 @kernel
-def _tests(past: Array, centring: float, shape: Shape, slopes: Array, strengths: Array) -> Array:
-    """The batch's loss against the log of each strength: its slope and its curvature."""
-    mass, edges, sums = shape.fields[MASS], shape.edges, np.zeros((2, len(strengths)))
-    for group in range(len(edges) - 1):
-        start, stop = edges[group], edges[group + 1]
-        for at in range(start, stop, 1 + (stop - start) // TESTED_TERMS):
-            if past[MASS, at] == 0 or shape.size[at] == 0:
-                continue
-            own = 0 if mass[at] > COMMON * mass[0] else group + 1
-            ridge, earlier = strengths[own] * shape.size[at], curvature_of(past, at, centring)
-            inverse, later = 1 / (earlier + ridge), max(shape.curvature[at] - earlier, 0.0)
-            value = (earlier * past[VALUE, at] - past[SLOPE, at]) * inverse
-            slope = slopes[at] - past[SLOPE, at] + later * (value - past[VALUE, at])
-            change = value * ridge * inverse
-            sums[0, own] -= change * slope
-            sums[1, own] += change * change * later
-    return sums
+def tested_by(
+    value: float, past_slope: float, earlier: float, slope: float, curvature: float, ridge: float
+) -> tuple[float, float]:
+    """A term's part in the batch's loss against the log of its strength: the fall and the bend.
+
+    `earlier` is the past's curvature. `slope` and `curvature` are of past and batch together.
+    """
+    inverse, later = 1 / (earlier + ridge) if ridge > 0 else 0.0, max(curvature - earlier, 0.0)
+    best = (earlier * value - past_slope) * inverse
+    change = best * ridge * inverse
+    return -change * (slope - past_slope + later * (best - value)), change * change * later
 
 
 @kernel
@@ -113,7 +104,7 @@ def _evidence(shape: Shape, values: Array, strengths: Array) -> Array:
     for group in range(len(edges) - 1):
         for at in range(edges[group], edges[group + 1]):
             if shape.size[at] > 0:
-                own = 0 if mass[at] > COMMON * mass[0] else group + 1
+                own = 0 if is_common(mass[at], shape.whole) else group + 1
                 share = 1 / (1 + strengths[own] * shape.size[at] / shape.curvature[at])
                 sums[0, own] += share
                 sums[1, own] += share * share

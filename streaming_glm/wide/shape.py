@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.families import Family
 from streaming_glm.jit import kernel
 from streaming_glm.reduction.evidence import Sums
+from streaming_glm.settings import Settings
 from streaming_glm.wide.past import Past, curvature_of
 from streaming_glm.wide.store import MASS, SLOPE, SQUARES, TOTAL
 
@@ -22,33 +22,37 @@ SIZING_ROWS = 20
 SIZING_SAMPLE = 128
 
 
+class Whole(NamedTuple):
+    """What all rows together say, old and new."""
+
+    mass: float  # Σ curvature
+    centring: float  # one over that, or 0 without an intercept
+    row_mass: float  # the curvature of an average row
+    unit: float  # the same under the intercept-only model, which overfitting cannot lower
+
+    @classmethod
+    def of(cls, settings: Settings, sums: Sums, mass: float) -> Whole:
+        family, label, rows = settings.family, np.array([sums.label / sums.weight]), sums.rows
+        flat = family.derivatives(label, family.link.apply(family.first_guess(label, rows)))
+        unit, total = float(flat.fisher[0]) * sums.weight / rows, np.float64(mass)
+        return cls(total, settings.fit_intercept / total, total / rows, unit)
+
+
 class Shape(NamedTuple):
     fields: Array  # of a table: the batch's slope, and the sums of past and batch together
     edges: Array  # where each column's terms start, and last where all end
-    row_mass: float  # the curvature of an average row
-    unit: float  # the same under the intercept-only model, which overfitting cannot lower
+    whole: Whole
     mean: Array
     curvature: Array  # about the mean
     size: Array  # squared: 1 for an indicator, about 4σ² for a dense term, 0 for a constant
 
     @classmethod
-    def of(
-        cls, past: Past, moments: Array | None, edges: Array, family: Family, sums: Sums
-    ) -> Shape:
-        """`sums` are those of past and batch together."""
-        label, rows = np.array([sums.label / sums.weight]), sums.rows
-        flat = family.derivatives(label, family.link.apply(family.first_guess(label, rows)))
-        unit = float(flat.fisher[0]) * sums.weight / rows
-        fields, measured = np.empty_like(past.fields), np.empty((3, len(past.keys)))
-        _add(
-            past.fields,
-            np.zeros(4 * len(past.keys)) if moments is None else moments.ravel(),
-            fields,
-        )
-        mass = fields[MASS, 0]
-        measured[:, 0] = 0.0, mass, 1.0
-        _measure(fields, edges, mass / rows, past.has_intercept, *measured)
-        return cls(fields, edges, mass / rows, unit, *measured)
+    def of(cls, past: Past, moments: Array, edges: Array, whole: Whole) -> Shape:
+        fields, measured = np.empty_like(past.fields), np.empty((3, len(moments)))
+        _add(past.fields, moments.ravel(), fields)
+        measured[:, 0] = 0.0, whole.mass, 1.0
+        _measure(fields, edges, whole, *measured)
+        return cls(fields, edges, whole, *measured)
 
     def slopes(self, past: Past, values: Array, of_batch: Array) -> Array:
         """Of the loss of all rows, old and new. A term's is taken with the level held still."""
@@ -68,41 +72,63 @@ def _add(past: Array, moments: Array, fields: Array) -> None:
 
 
 @kernel
+def is_common(mass: float, whole: Whole) -> bool:
+    return mass > COMMON * whole.mass
+
+
+@kernel
+def sized_by(start: int, stop: int) -> Array:
+    """The terms of a column that `usual_size` should see."""
+    return np.arange(start, stop, 1 + (stop - start) // SIZING_SAMPLE)
+
+
+@kernel
+def usual_size(squares: Array, mass: Array, whole: Whole) -> float:
+    logs, count = 0.0, 0
+    for at in range(len(mass)):
+        if squares[at] > 0 and not is_common(mass[at], whole):
+            logs, count = logs + np.log(squares[at] / mass[at]), count + 1
+    return np.exp(logs / count) if count else 0.0
+
+
+@kernel
+def form_of(
+    squares: float, total: float, mass: float, usual: float, whole: Whole
+) -> tuple[float, float, float]:
+    """A term's mean, curvature and size."""
+    curvature = curvature_of(squares, total, whole.centring)
+    varies = curvature > CONSTANT * squares
+    is_indicator = total * total > (1 - CONSTANT) * squares * mass
+    is_dense = is_common(mass, whole) & (not is_indicator)
+    size = (4 * curvature if is_dense else squares) / mass
+    least = usual * (1 - mass * (1 / (SIZING_ROWS * whole.row_mass)))
+    size = size if is_dense else max(size, least)
+    curvature = curvature if varies else squares if squares > 0 else 1.0
+    return whole.centring * total, curvature, size if varies else 0.0
+
+
+@kernel
+def centred(slope: float, level: float, mean: float, size: float) -> float:
+    """With the level held still, whose own slope is `level`."""
+    return slope - mean * level if size > 0 else 0.0
+
+
+@kernel
 def _measure(
-    fields: Array,
-    edges: Array,
-    row_mass: float,
-    has_intercept: bool,
-    means: Array,
-    curvatures: Array,
-    sizes: Array,
+    fields: Array, edges: Array, whole: Whole, means: Array, curvatures: Array, sizes: Array
 ) -> None:
-    all_mass = fields[MASS, 0]
-    centring, fading = has_intercept / all_mass, 1 / (SIZING_ROWS * row_mass)
     for group in range(len(edges) - 1):
-        start, stop = edges[group], edges[group + 1]
-        logs, count = 0.0, 0
-        for at in range(start, stop, 1 + (stop - start) // SIZING_SAMPLE):
-            if fields[SQUARES, at] > 0 and fields[MASS, at] < COMMON * all_mass:
-                logs, count = logs + np.log(fields[SQUARES, at] / fields[MASS, at]), count + 1
-        usual = np.exp(logs / count) if count else 0.0
-        for at in range(np.uint64(start), np.uint64(stop)):
-            squares, total, mass = fields[SQUARES, at], fields[TOTAL, at], fields[MASS, at]
-            curvature = curvature_of(fields, at, centring)
-            varies = curvature > CONSTANT * squares
-            is_indicator = total * total > (1 - CONSTANT) * squares * mass
-            is_dense = (mass > COMMON * all_mass) & (not is_indicator)
-            size = (4 * curvature if is_dense else squares) / mass
-            size = size if is_dense else max(size, usual * (1 - mass * fading))
-            means[at] = centring * total
-            curvatures[at] = curvature if varies else squares if squares > 0 else 1.0
-            sizes[at] = size if varies else 0.0
+        sample = sized_by(edges[group], edges[group + 1])
+        usual = usual_size(fields[SQUARES][sample], fields[MASS][sample], whole)
+        for at in range(np.uint64(edges[group]), np.uint64(edges[group + 1])):
+            means[at], curvatures[at], sizes[at] = form_of(
+                fields[SQUARES, at], fields[TOTAL, at], fields[MASS, at], usual, whole
+            )
 
 
 @kernel
 def _centred(of_past: Array, of_batch: Array, means: Array, sizes: Array) -> Array:
-    centred, level = np.empty(len(means)), of_past[0] + of_batch[0]
+    slopes, level = np.empty(len(means)), of_past[0] + of_batch[0]
     for at in range(len(means)):
-        slope = of_past[at] + of_batch[at] - means[at] * level
-        centred[at] = slope if sizes[at] > 0 else 0.0
-    return centred
+        slopes[at] = centred(of_past[at] + of_batch[at], level, means[at], sizes[at])
+    return slopes

@@ -12,12 +12,14 @@ from streaming_glm.solvers.solver import OnPass, Solver
 from streaming_glm.state import Estimate
 from streaming_glm.wide.batch import Batch
 from streaming_glm.wide.estimate import Memory, WideEstimate
-from streaming_glm.wide.past import Past
+from streaming_glm.wide.measures import MOMENTS
 from streaming_glm.wide.penalty import Penalty
 from streaming_glm.wide.search import Search
-from streaming_glm.wide.shape import Shape
-from streaming_glm.wide.store import MASS, SLOPE, VALUE
+from streaming_glm.wide.shape import Whole
+from streaming_glm.wide.step import one_step
+from streaming_glm.wide.store import MASS, WEIGHT_SQUARES
 from streaming_glm.wide.support import require_support
+from streaming_glm.wide.sweep import Sweep
 from streaming_glm.wide.table import Table
 
 # A search ends when the gain that is left falls below these shares of the batch's loss.
@@ -36,10 +38,15 @@ class Diagonal(Solver):
         batch = Batch.of(self.settings, passes, _memory_of(before) if before else None)
         if batch is None or not batch.sums.weight > 0:  # rows can be too late to have any
             return before
-        search = Search(batch, has_prior=True, most_passes=STREAM_PASSES)
+        first = batch.measure(batch.start, MOMENTS, is_first=True)
         is_most = batch.sums.weight > 2 * batch.past_sums.weight
-        if not is_most and search.try_one_step(STREAM_TOLERANCE):
-            return self._settled(passes.columns, search.estimate(converged=True))
+        if not (is_most or first.sums.outside or batch.is_lost(first)):
+            outcome = one_step(batch, first, STREAM_TOLERANCE)
+            if isinstance(outcome, Memory):
+                return self._settled(passes.columns, WideEstimate(outcome))
+            batch.prior = outcome
+        search = Search(batch, first, has_prior=True, most_passes=STREAM_PASSES)
+        del first  # as large as the search's own arrays
         for _ in range(MOST_PRIOR_ROUNDS):
             for _ in search.descend(STREAM_TOLERANCE):
                 pass
@@ -57,7 +64,9 @@ class Diagonal(Solver):
             return None
         if resume is not None:
             batch.resume(_memory_of(resume))
-        search = Search(batch, has_prior=not self.settings.alpha, most_passes=FIT_PASSES)
+        first = batch.measure(batch.start, MOMENTS, is_first=True)
+        search = Search(batch, first, has_prior=not self.settings.alpha, most_passes=FIT_PASSES)
+        del first
 
         def descend(tolerance: float) -> None:
             for _ in search.descend(tolerance):
@@ -74,18 +83,15 @@ class Diagonal(Solver):
     def resolve(self, columns: Columns, before: Estimate) -> Estimate:
         """Solves for every term from the past alone, and drops those that are forgotten."""
         require_support(self.settings, columns)
-        memory = _memory_of(before)
-        past = Past(*memory.table.whole(), self.settings.fit_intercept)
-        edges = memory.keys.edges(past.keys, columns)
-        shape = Shape.of(past, None, edges, self.settings.family, memory.sums)
-        penalty = Penalty(self.settings, columns, memory.keys, past, memory.sums.weight)
-        objective = penalty.objective(shape, memory.prior)
-        slopes = shape.slopes(past, past.values, np.zeros(len(past.keys)))
-        fields = shape.fields
-        fields[VALUE] = objective.diagonal_step(past.values, slopes, 1.0).goal
-        fields[SLOPE] = objective.slopes_after(past.values, slopes, fields[VALUE], 1.0)
-        fields[SLOPE, 0] = 0.0
-        keys, is_kept = past.keys, fields[MASS] >= FORGOTTEN_ROWS * shape.row_mass
+        settings, memory = self.settings, _memory_of(before)
+        keys, weight = memory.table.keys(), memory.sums.weight
+        moments = memory.table.read(keys)[WEIGHT_SQUARES:] if settings.standardize else None
+        penalty = Penalty(settings, columns, memory.keys, keys, weight, moments)
+        whole = Whole.of(settings, memory.sums, memory.table.read(keys[:1])[MASS, 0])
+        edges, values = memory.keys.edges(keys, columns), memory.table.values(keys)
+        sweep = Sweep(memory.table, keys, edges, values, np.zeros((len(keys), 4)), whole, penalty)
+        fields = sweep.run(memory.prior.strengths, 1.0).table.read(keys)
+        is_kept = fields[MASS] >= FORGOTTEN_ROWS * whole.row_mass
         if self.settings.half_life is not None and not is_kept.all():
             keys, fields = keys[is_kept], np.ascontiguousarray(fields[:, is_kept])
         memory = replace(memory, table=Table(memory.keys.count, keys, fields), unsettled=0.0)

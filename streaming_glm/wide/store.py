@@ -1,4 +1,4 @@
-"""Where a table's numbers lie: a row for each term seen, or for every key once many are seen."""
+"""Where a table's numbers lie: a place for each term seen, or for every key once many are seen."""
 
 from __future__ import annotations
 
@@ -8,41 +8,44 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel, prefetch
-from streaming_glm.wide.compiled import AHEAD
+from streaming_glm.wide.compiled import AHEAD, aligned_zeros
 
 # A term's fields: its coefficient, the past's slope there, and the past's Σ curvature·x², ·x and
 # ·(x is stored). With `standardize`, Σ weight·x² and ·x follow. All but the first fade with age.
 VALUE, SLOPE, SQUARES, TOTAL, MASS, WEIGHT_SQUARES, WEIGHT_TOTAL = range(7)
 
-# A row for every key spares a lookup, and may take this many times the memory, up to so many keys.
+# A place for every key spares a lookup, and may take so many times the memory, up to so many keys.
 DIRECT_WASTE, MOST_DIRECT_KEYS = 16, 2**21
 
 
 class Store:
+    """Values lie apart from sums, since they are read apart and then fit in the cache."""
+
     def __init__(self, key_count: int, fields: int) -> None:
         self.key_count = key_count
         self.slots: Array | None = np.zeros(key_count, dtype=np.int32)  # None if keys are places
-        self.rows = np.zeros((1, fields))  # with slots, row 0 stands for every unseen term
-        self.used = 1
+        # With slots, place 0 stands for every unseen term.
+        self.values, self.sums, self.used = np.zeros(1), np.zeros((1, fields - SLOPE)), 1
 
     def copy(self) -> Store:
         own = copy(self)
-        own.slots, own.rows = None if self.slots is None else self.slots.copy(), self.rows.copy()
+        own.slots = None if self.slots is None else self.slots.copy()
+        own._move(len(self.values), slice(None), slice(None))
         return own
 
     def keys(self) -> Array:
         """In order: the intercept's, and those of the terms of which anything is known."""
-        is_known = (self.rows[:, MASS] != 0) | (self.rows[:, VALUE] != 0)
+        is_known = (self.sums[:, MASS - SLOPE] != 0) | (self.values != 0)
         is_known = is_known if self.slots is None else is_known[self.slots]
         is_known[0] = True
         return np.flatnonzero(is_known).astype(np.int32)
 
     def places(self, keys: Array) -> Array:
-        return keys if self.slots is None else self.slots.take(keys)
+        return keys if self.slots is None else _taken(self.slots, keys)
 
     def claim(self, keys: Array) -> Array:
-        """The places of these keys, each of which now has a row of its own."""
-        if self.slots is not None and self.used + len(keys) > len(self.rows):
+        """The places of these keys, each of which now has one of its own."""
+        if self.slots is not None and self.used + len(keys) > len(self.values):
             self._grow(self.slots, min(self.used + len(keys), self.key_count + 1))
         if self.slots is None:
             return keys
@@ -52,20 +55,35 @@ class Store:
 
     def _grow(self, slots: Array, needed: int) -> None:
         if self.key_count <= min(DIRECT_WASTE * needed, MOST_DIRECT_KEYS):
-            rows, seen = np.zeros((self.key_count, self.rows.shape[1])), np.flatnonzero(slots)
-            rows[seen] = self.rows[slots[seen]]
-            self.slots, self.rows = None, rows
-        elif needed > len(self.rows):
-            rows = np.zeros((min(4 * needed, self.key_count + 1), self.rows.shape[1]))
-            rows[: self.used] = self.rows[: self.used]
-            self.rows = rows
+            seen = np.flatnonzero(slots)
+            self._move(self.key_count, slots[seen], seen)
+            self.slots = None
+        elif needed > len(self.values):
+            self._move(min(4 * needed, self.key_count + 1), slice(self.used), slice(self.used))
+
+    def _move(self, size: int, source: Array | slice, target: Array | slice) -> None:
+        values, sums = np.zeros(size), aligned_zeros(size, self.sums.shape[1])
+        values[target], sums[target] = self.values[source], self.sums[source]
+        self.values, self.sums = values, sums
+
+    def values_of(self, keys: Array) -> Array:
+        return _taken(self.values, self.places(keys))
 
     def read(self, keys: Array, scale: float) -> Array:
-        return _read(self.rows, self.places(keys), scale)
+        return _read(self.values, self.sums, self.places(keys), scale)
 
-    def write(self, keys: Array, fields: Array, scale: float) -> None:
+    def write(self, keys: Array, values: Array, sums: Array, scale: float = 1.0) -> None:
+        """`sums` has a row for each key, which may stop short of the last field."""
         places = self.claim(keys)
-        _write(self.rows, places, fields, 1 / scale)
+        _write(self.values, self.sums, places, values, sums, 1 / scale)
+
+
+@kernel
+def _taken(entries: Array, places: Array) -> Array:
+    taken = np.empty(len(places), entries.dtype)
+    for at in range(len(places)):
+        taken[at] = entries[np.uint32(places[at])]
+    return taken
 
 
 @kernel
@@ -79,35 +97,49 @@ def _claim(slots: Array, used: int, keys: Array, places: Array) -> int:
 
 
 @kernel
-def _fetch(rows: Array, place: int) -> None:
-    start = rows.shape[1] * np.int64(place)
-    prefetch(rows, start)
-    prefetch(rows, start + MASS)
-
-
-@kernel
-def _read(rows: Array, places: Array, scale: float) -> Array:
-    fields, last = np.empty((rows.shape[1], len(places))), len(places) - 1
+def _read(values: Array, sums: Array, places: Array, scale: float) -> Array:
+    fields, last = np.empty((SLOPE + sums.shape[1], len(places))), len(places) - 1
     for at in range(len(places)):
-        _fetch(rows, places[min(at + AHEAD, last)])
+        prefetch(sums, sums.shape[1] * np.int64(places[min(at + AHEAD, last)]))
         place = np.uint32(places[at])
-        fields[VALUE, at] = rows[place, VALUE]
-        for field in range(SLOPE, MASS + 1):
-            fields[field, at] = scale * rows[place, field]
-    for field in range(MASS + 1, len(fields)):
-        fields[field] = scale * rows[:, field][places]
+        fields[VALUE, at] = values[place]
+        for field in range(SLOPE, len(fields)):
+            fields[field, at] = scale * sums[place, field - SLOPE]
     return fields
 
 
 @kernel
-def _write(rows: Array, places: Array, fields: Array, scale: float) -> None:
+def _write(
+    values: Array, sums: Array, places: Array, new_values: Array, new_sums: Array, scale: float
+) -> None:
     last = len(places) - 1
     for at in range(len(places)):
-        _fetch(rows, places[min(at + AHEAD, last)])
+        prefetch(sums, sums.shape[1] * np.int64(places[min(at + AHEAD, last)]))
         place = np.uint32(places[at])
-        rows[place, VALUE] = fields[VALUE, at]
-        for field in range(SLOPE, MASS + 1):
-            rows[place, field] = scale * fields[field, at]
-    for field in range(MASS + 1, len(fields)):
-        for at in range(len(places)):
-            rows[places[at], field] = scale * fields[field, at]
+        values[place] = new_values[at]
+        for field in range(new_sums.shape[1]):
+            sums[place, field] = scale * new_sums[at, field]
+
+
+@kernel
+def fetch_run(sums: Array, places: Array, first: int, last: int, flat: Array) -> None:
+    """The first four sums of these terms, each to its own position in `flat`."""
+    run, own, end = places[first:], flat[4 * first :], len(places) - first - 1
+    for at in range(last - first):
+        prefetch(sums, sums.shape[1] * np.int64(run[np.uint64(min(at + AHEAD, end))]))
+        place = np.uint32(run[at])
+        four = sums[place, 0], sums[place, 1], sums[place, 2], sums[place, 3]
+        own[4 * at], own[4 * at + 1], own[4 * at + 2], own[4 * at + 3] = four
+
+
+@kernel
+def put_run(
+    values: Array, sums: Array, places: Array, first: int, last: int, goals: Array, flat: Array
+) -> None:
+    """`flat` holds four sums for each term of this run alone."""
+    run, own = places[first:last], goals[first:last]
+    for at in range(len(run)):
+        place = np.uint32(run[at])
+        four = flat[4 * at], flat[4 * at + 1], flat[4 * at + 2], flat[4 * at + 3]
+        sums[place, 0], sums[place, 1], sums[place, 2], sums[place, 3] = four
+        values[place] = own[at]

@@ -10,10 +10,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
+from typing import NamedTuple
 from weakref import WeakSet
 
+import numpy as np
+
 from streaming_glm.arrays import Array
-from streaming_glm.wide.store import VALUE, Store
+from streaming_glm.wide.store import SLOPE, VALUE, Store
+
+
+class Overwritten(NamedTuple):
+    keys: Array
+    values: Array
+    sums: Array  # as they were stored
+    is_filled: Array  # one flag, set by the loop that overwrites, which nothing can interrupt
 
 
 class Table:
@@ -21,62 +31,79 @@ class Table:
 
     def __init__(self, key_count: int, keys: Array, fields: Array) -> None:
         store = Store(key_count, len(fields))
-        store.write(keys, fields, 1.0)
+        store.write(keys, *_apart(fields))
         self._join(store, 1.0, Lock(), WeakSet())
 
-    def _join(self, store: Store, scale: float, lock: Lock, sharers: WeakSet[Table]) -> None:
+    def _join(self, store: Store, scale: float, lock: Lock, sharers: WeakSet[Table]) -> Table:
         self.scale = scale  # what forgetting has left of the stored sums
         self._store, self._lock, self._sharers = store, lock, sharers
-        self._overwritten: list[tuple[Array, Array]] = []
+        self._overwritten: list[Overwritten] = []
         sharers.add(self)
+        return self
 
-    def read(self, keys: Array, decay: float = 1.0) -> Array:
+    def read(self, keys: Array) -> Array:
         with self._current() as store:
-            return store.read(keys, self.scale * decay)
+            return store.read(keys, self.scale)
 
-    def whole(self) -> tuple[Array, Array]:
-        """Every key in order, and its fields."""
+    def values(self, keys: Array) -> Array:
         with self._current() as store:
-            return (keys := store.keys()), store.read(keys, self.scale)
+            return store.values_of(keys)
 
-    def coefficients(self) -> tuple[Array, Array]:
+    def keys(self) -> Array:
         with self._current() as store:
-            return (keys := store.keys()), store.rows[:, VALUE][store.places(keys)]
+            return store.keys()
 
-    def updated(self, keys: Array, before: Array, after: Array, decay: float) -> Table:
-        """All sums times `decay`, which made `before` of these keys' fields; then `after` there."""
+    def faded(self, decay: float) -> Table:
+        if decay == 1:
+            return self
+        with self._current():
+            return self._sibling(self.scale * decay)
+
+    def updated(self, keys: Array, fields: Array) -> Table:
         with self._current() as store:
-            if self.scale * decay != 1:  # dividing by it again would round
-                before = store.read(keys, 1.0)
-            newer = self._successor(keys, before, decay)
-            store.write(keys, after, newer.scale)
+            before = _apart(store.read(keys, 1.0))
+            newer = self._successor(Overwritten(keys, *before, np.ones(1, bool)))
+            store.write(keys, *_apart(fields), self.scale)
             return newer
 
-    def _successor(self, keys: Array, before: Array, decay: float) -> Table:
+    @contextmanager
+    def rewritten(self, overwritten: Overwritten) -> Iterator[tuple[Table, Store]]:
+        """A successor and its store, for a caller who fills `overwritten` as it writes."""
+        with self._current() as store:
+            yield self._successor(overwritten), store
+
+    def _successor(self, overwritten: Overwritten) -> Table:
         for table in list(self._sharers):
             # By now a store of its own may be the smaller burden.
-            if sum(len(keys) for keys, _ in table._overwritten) > len(self._store.rows):
+            if sum(len(each.keys) for each in table._overwritten) > len(self._store.values):
                 table._catch_up()
             else:
-                table._overwritten.append((keys, before))
-        newer = object.__new__(Table)
-        newer._join(self._store, self.scale * decay, self._lock, self._sharers)
-        return newer
+                table._overwritten.append(overwritten)
+        return self._sibling(self.scale)
+
+    def _sibling(self, scale: float) -> Table:
+        return object.__new__(Table)._join(self._store, scale, self._lock, self._sharers)
 
     @contextmanager
     def _current(self) -> Iterator[Store]:
         with self._lock:
-            self._catch_up()
+            if self._overwritten:
+                self._catch_up()
             yield self._store
 
     def _catch_up(self) -> None:
-        """Moves to a store of its own, if a later table has written to the shared one."""
-        if self._overwritten:
-            own = self._store.copy()
-            for keys, fields in reversed(self._overwritten):
-                own.write(keys, fields, 1.0)
+        """Takes back what later tables wrote: in a copy of the store, if anyone still holds one."""
+        behind = len(self._overwritten)
+        is_newest = all(len(table._overwritten) >= behind for table in self._sharers)
+        store = self._store if is_newest else self._store.copy()
+        for keys, values, sums, is_filled in reversed(self._overwritten):
+            if is_filled[0]:
+                store.write(keys, values, sums)
+        if is_newest:
+            self._overwritten = []
+        else:
             self._sharers.discard(self)
-            self._join(own, self.scale, self._lock, WeakSet())
+            self._join(store, self.scale, self._lock, WeakSet())
 
     def stored(self) -> tuple[int, Array, Array, float]:
         """What `restored` needs to go on exactly as this table would."""
@@ -91,3 +118,7 @@ class Table:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Table.restored, self.stored()
+
+
+def _apart(fields: Array) -> tuple[Array, Array]:
+    return fields[VALUE], fields[SLOPE:].T

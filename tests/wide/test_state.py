@@ -127,18 +127,22 @@ def test_an_earlier_state_is_not_changed_by_later_batches():
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
-    st.lists(st.tuples(st.integers(0, 99), st.sets(st.integers(0, 11), min_size=1)), max_size=12),
+    st.lists(
+        st.tuples(st.integers(0, 99), st.sets(st.integers(0, 11), min_size=1), st.booleans()),
+        max_size=12,
+    ),
     st.sampled_from([12, 100, 1000]),  # indexed by key at once, later on, and never
 )
 def test_tables_behave_as_copies_would(updates, key_count):
     versions = [(Table(key_count, np.zeros(1, np.int32), np.ones((5, 1))), {0: 1.0})]
-    for stamp, (parent, keys) in enumerate(updates, 2):
+    for stamp, (parent, keys, is_kept) in enumerate(updates, 2):
         old, known = versions[parent % len(versions) if parent < 50 else -1]
         keys = np.array(sorted(keys), np.int32)
-        new = old.updated(keys, old.read(keys), np.full((5, len(keys)), float(stamp)), 1.0)
-        versions.append((new, known | dict.fromkeys(keys.tolist(), stamp)))
+        new = old.updated(keys, np.full((5, len(keys)), float(stamp)))
+        versions += [(new, known | dict.fromkeys(keys.tolist(), stamp))] * is_kept
+        del new  # if nobody holds it, its parent takes the store back in place
     for version, known in versions:
-        keys, fields = version.whole()
+        fields = version.read(keys := version.keys())
         assert dict(zip(keys.tolist(), fields[-1].tolist(), strict=True)) == known
 
 

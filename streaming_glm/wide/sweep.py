@@ -1,0 +1,191 @@
+"""One step for each term alone, taken in a single visit to the table.
+
+Terms go by in runs that stay in the cache: their sums are fetched, stepped and put back.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streaming_glm.arrays import Array
+from streaming_glm.jit import kernel
+from streaming_glm.wide.objective import Step, larger, rooted
+from streaming_glm.wide.past import centring_of, curvature_of, rise_of
+from streaming_glm.wide.penalty import Penalty
+from streaming_glm.wide.prior import tested_by
+from streaming_glm.wide.shape import Whole, centred, form_of, is_common, sized_by, usual_size
+from streaming_glm.wide.store import fetch_run, put_run
+from streaming_glm.wide.table import Overwritten, Table
+
+RUN = 128
+# What a sweep adds up. The drift and the shift are of the level, under all rows and the past's.
+FALL, RISE, DRIFT, SHIFT, REACH = range(5)
+
+
+class Swept(NamedTuple):
+    table: Table
+    step: Step
+    rise: float  # of the past's loss and the penalty
+    tests: Array  # for `Prior.tested`
+
+
+class Sweep(NamedTuple):
+    table: Table
+    keys: Array
+    edges: Array
+    values: Array  # the table's
+    moments: Array  # of the batch at those values, four for each term as in a store
+    whole: Whole
+    penalty: Penalty
+
+    def run(self, strengths: Array, share: float) -> Swept:
+        """Each term's best step if no other moved, with all curvature divided by `share`."""
+        past, goals = np.empty_like(self.moments), np.empty_like(self.values)
+        undo = Overwritten(self.keys, self.values, past, np.zeros(1, bool))
+        terms = _Terms(self.values, past.ravel(), self.moments.ravel(), goals)
+        with self.table.rewritten(undo) as (table, store):
+            places, penalty = store.claim(self.keys), self.penalty
+            totals, tests = _sweep(
+                _Stored(store.values, store.sums, places, undo.is_filled),
+                terms,
+                penalty.ridge,
+                penalty.l1,
+                self.edges,
+                strengths * self.whole.unit,
+                self.whole,
+                table.scale,
+                share,
+            )
+        return Swept(table, Step(goals, totals[FALL], totals[REACH]), totals[RISE], tests)
+
+
+class _Stored(NamedTuple):
+    values: Array
+    sums: Array
+    places: Array
+    is_overwritten: Array
+
+
+class _Terms(NamedTuple):
+    """Sums are flat, since loops vectorise only where they know the stride."""
+
+    values: Array
+    past: Array
+    moments: Array
+    goals: Array
+
+
+class _Rule(NamedTuple):
+    whole: Whole
+    scale: float  # of the stored sums
+    share: float
+    past_centring: float
+    level_slope: float
+    usual_size: float
+    common_strength: float
+    own_strength: float
+
+
+@kernel
+def _sweep(
+    stored: _Stored,
+    terms: _Terms,
+    ridge: Array | None,
+    l1: Array | None,
+    edges: Array,
+    strengths: Array,
+    whole: Whole,
+    scale: float,
+    share: float,
+) -> tuple[Array, Array]:
+    values, sums, places, is_overwritten = stored
+    after, totals, tests = np.empty(4 * RUN), np.zeros(REACH + 1), np.zeros((len(strengths), 2))
+    past_mass, level_slope = scale * sums[places[0], 3], terms.moments[0]
+    centring = centring_of(past_mass, whole.centring > 0)
+    for group in range(len(edges) - 1):
+        start, stop = edges[group], edges[group + 1]
+        sample = sized_by(start, stop)
+        held = scale * sums[places[sample], :4] + terms.moments.reshape(-1, 4)[sample]
+        usual = usual_size(held[:, 1], held[:, 3], whole)
+        rule = _Rule(
+            whole, scale, share, centring, level_slope, usual, strengths[0], strengths[group + 1]
+        )
+        for first in range(start, stop, RUN):
+            last = min(first + RUN, stop)
+            fetch_run(sums, places, first, last, terms.past)
+            _step(terms, ridge, l1, first, last, rule, after, totals, tests, group + 1)
+            put_run(values, sums, places, first, last, terms.goals, after)
+    # The intercept goes last: it moves the level, and takes back the others' drift.
+    move = -share * whole.centring * level_slope
+    fetch_run(sums, places, 0, 1, terms.past)
+    terms.goals[0], after[0] = terms.values[0] + move - totals[DRIFT], 0.0
+    after[1:4] = terms.past[1:4] + terms.moments[1:4] / scale
+    put_run(values, sums, places, 0, 1, terms.goals, after)
+    is_overwritten[0] = True
+    totals[FALL] -= move * level_slope
+    totals[RISE] += 0.5 * centring * (totals[SHIFT] + past_mass * (move - totals[DRIFT])) ** 2
+    totals[REACH] = np.maximum(totals[REACH], abs(move))
+    return totals, tests
+
+
+@kernel
+def _step(
+    terms: _Terms,
+    ridges: Array | None,
+    l1: Array | None,
+    first: int,
+    last: int,
+    rule: _Rule,
+    after: Array,
+    totals: Array,
+    tests: Array,
+    own: int,
+) -> None:
+    values, goals = terms.values[first:last], terms.goals[first:last]
+    past, moments = terms.past[4 * first :], terms.moments[4 * first :]
+    if ridges is not None:
+        own_ridges = ridges[first:last]
+    if l1 is not None:
+        own_l1 = l1[first:last]
+    whole, scale, share = rule.whole, rule.scale, rule.share
+    fall = rise = drift = shift = common_gain = common_stake = own_gain = own_stake = 0.0
+    reach = np.int64(0)
+    for at in range(len(values)):
+        value, past_slope, past_total = values[at], scale * past[4 * at], scale * past[4 * at + 2]
+        past_curvature = curvature_of(scale * past[4 * at + 1], past_total, rule.past_centring)
+        squares = scale * past[4 * at + 1] + moments[4 * at + 1]
+        total = past_total + moments[4 * at + 2]
+        mass = scale * past[4 * at + 3] + moments[4 * at + 3]
+        mean, curvature, size = form_of(squares, total, mass, rule.usual_size, whole)
+        slope = centred(past_slope + moments[4 * at], rule.level_slope, mean, size)
+
+        common = is_common(mass, whole)
+        ridge = size * (rule.common_strength if common else rule.own_strength)
+        gain, stake = tested_by(value, past_slope, past_curvature, slope, curvature, ridge)
+        common_gain, common_stake = common_gain + common * gain, common_stake + common * stake
+        own_gain, own_stake = own_gain + (not common) * gain, own_stake + (not common) * stake
+        if ridges is not None:
+            ridge = max(ridge, own_ridges[at])
+
+        pull, ease = slope + ridge * value, share / (curvature + ridge)
+        goal = value - ease * pull
+        if l1 is not None:
+            goal -= min(max(goal, -ease * own_l1[at]), ease * own_l1[at])
+            dearer = own_l1[at] * (abs(goal) - abs(value))
+            fall, rise = fall - dearer, rise + dearer
+        move = goal - value
+        fall -= move * pull
+        rise += rise_of(past_slope + ridge * value, past_curvature + ridge, move)
+        drift, shift = drift + move * mean, shift + move * past_total
+        reach = larger(reach, move * move * size)
+
+        goals[at], slope = goal, slope + ((curvature + ridge) * (1 / share) - ridge) * move
+        after[4 * at], after[4 * at + 1] = slope * (1 / scale), squares * (1 / scale)
+        after[4 * at + 2], after[4 * at + 3] = total * (1 / scale), mass * (1 / scale)
+    for kind, amount in enumerate((fall, rise, drift, shift)):
+        totals[kind] += amount
+    totals[REACH] = np.maximum(totals[REACH], rooted(reach))
+    tests[0, 0], tests[0, 1] = tests[0, 0] + common_gain, tests[0, 1] + common_stake
+    tests[own, 0], tests[own, 1] = tests[own, 0] + own_gain, tests[own, 1] + own_stake
