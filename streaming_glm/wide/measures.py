@@ -60,7 +60,8 @@ class AtValues(_Measure):
         if block.offset is not None:
             eta += block.offset
         null = rowwise.null_model(family, label, weights, block.offset, self.null_intercept)
-        rows = rowwise.expand(family, label, weights, eta, null=null)
+        # Observed curvature grows with the residual, and rare terms would turn that into a bias.
+        rows = rowwise.expand(family, label, weights, eta, fisher=True, null=null)
         sums, scores = rows.sums, None
         if self.is_scored:
             scores = score(family, label, or_ones(block.weight, block), eta, rows.loss)

@@ -19,7 +19,7 @@ from streaming_glm.wide.store import MASS
 FIRST_ROWS = 2.0  # for each term of a row: together they explain half as much as the noise
 WEAKEST, STRONGEST = 1e-12, 1e5
 FIRST_GUESS_TERMS = 1.0  # how many well-known terms the first guess counts for
-MOST_LEVERAGE = 0.6  # beyond this share of a degree of freedom a row, residuals say too little
+MOST_LEVERAGE = 0.5  # beyond this share of a degree of freedom a row, residuals say too little
 INERTIA = 10.0  # the χ² that a batch must put at stake to move a strength halfway to its best
 
 
@@ -85,16 +85,18 @@ def _ridge(mass: Array, sizes: Array, edges: Array, whole: Whole, strengths: Arr
 
 @kernel
 def tested_by(
-    value: float, past_slope: float, earlier: float, slope: float, curvature: float, ridge: float
+    value: float,
+    past_slope: float,
+    past_curvature: float,
+    slope: float,
+    curvature: float,
+    ridge: float,
 ) -> tuple[float, float]:
-    """A term's part in the batch's loss against the log of its strength: the fall and the bend.
-
-    `earlier` is the past's curvature. `slope` and `curvature` are of past and batch together.
-    """
-    inverse, later = 1 / (earlier + ridge) if ridge > 0 else 0.0, max(curvature - earlier, 0.0)
-    best = (earlier * value - past_slope) * inverse
+    """A term's part in a batch's loss against the log of its strength: the fall and the bend."""
+    inverse = 1 / (past_curvature + ridge) if ridge > 0 else 0.0
+    best = (past_curvature * value - past_slope) * inverse
     change = best * ridge * inverse
-    return -change * (slope - past_slope + later * (best - value)), change * change * later
+    return -change * (slope + curvature * (best - value)), change * change * curvature
 
 
 @kernel

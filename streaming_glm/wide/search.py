@@ -43,9 +43,8 @@ class Search:
         while self.batch.passes.count < self.most_passes:
             directions.aim(self.values, self.slopes)
             step, is_valid = directions.step(1.0), not self.found.sums.outside
-            is_small = abs(step.fall) <= 2 * tolerance * self.batch.loss_scale(
-                self.found, self.unit
-            )
+            scale = self.batch.loss_scale(self.found, self.unit)
+            is_small = abs(step.fall) <= 2 * tolerance * scale
             # Until one step has been tried, nothing shows how far off the diagonal is.
             if is_valid and is_small and (directions.pairs or self.has_moved or not step.fall):
                 self.converged = True
@@ -96,7 +95,7 @@ class Search:
         vars(self).pop("objective", None)  # as large as the one to come
         found = first or batch.measure(values, MOMENTS)
         shape = Shape.of(batch.past, found.quadratic.total(), batch.edges, batch.whole(found))
-        shape = shape if size is None else shape._replace(size=size)
+        shape = shape if size is None else shape._replace(size=np.maximum(size, shape.size))
         self.values, self.found = values, Evidence(found.sums, found.quadratic.outline())
         self.slopes = shape.slopes(batch.past, values, shape.fields[SLOPE])
         self.prior = self.prior or Prior.first_guess(shape.fields[MASS], shape.edges)
@@ -110,7 +109,12 @@ class Search:
         self.level = self.objective.value(self.values, self.found.sums.loss)
 
     def _dispersion(self) -> float:
-        return self.batch.dispersion(self.found, self.objective.shape.whole)
+        """The largest of three estimates, since overfitting can shrink any one of them unduly."""
+        sums = self.found.sums
+        by_rows = 0.0 if self.family.fixed_dispersion else max(2 * sums.loss, sums.pearson)
+        return max(
+            self.batch.dispersion(self.found, self.objective.shape.whole), by_rows / sums.rows
+        )
 
     def _arrive(self, values: Array, found: Evidence, level: float) -> None:
         self.values, self.level, self.has_moved = values, level, True

@@ -13,6 +13,7 @@ from streaming_glm.wide.sweep import Sweep
 # A step is kept if its best length is within these bounds: terms then barely overlap.
 LEAST_SHARE, MOST_SHARE = 0.5, 2.0
 NEAR_ENOUGH = 0.15  # a length that is off by this much forgoes 2% of the gain
+YOUNG_ROWS = 1000
 
 
 def one_step(batch: Batch, found: Evidence, tolerance: float) -> Memory | Prior:
@@ -22,7 +23,9 @@ def one_step(batch: Batch, found: Evidence, tolerance: float) -> Memory | Prior:
     moments = found.quadratic.total()
     sweep = Sweep(batch.table, batch.keys, batch.edges, batch.start, moments, whole, batch.penalty)
     share, unit = before.share, batch.eta_unit(found)
-    swept = sweep.run(before.prior.strengths, share)
+    # A poor level at the first rows would linger, so a young stream's moves up to twice as far.
+    haste = 1 + batch.past_mass / whole.mass * max(1 - batch.past_sums.rows / YOUNG_ROWS, 0)
+    swept = sweep.run(before.prior.strengths, share, haste)
     step, prior = swept.step, before.prior.tested(swept.tests, batch.dispersion(found, whole))
     if not step.reach < 2 * KEPT_REACH * unit * share:
         return prior
@@ -36,5 +39,5 @@ def one_step(batch: Batch, found: Evidence, tolerance: float) -> Memory | Prior:
         return prior
     if abs(share / best - 1) > NEAR_ENOUGH:
         del swept  # so that the table is taken back in place
-        swept = sweep.run(before.prior.strengths, best)
+        swept = sweep.run(before.prior.strengths, best, haste)
     return batch.memory(swept.table, prior, trial, min(max((share + best) / 2, LEAST_SHARE), 1.0))

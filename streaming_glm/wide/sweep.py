@@ -16,7 +16,7 @@ from streaming_glm.wide.past import centring_of, curvature_of, rise_of
 from streaming_glm.wide.penalty import Penalty
 from streaming_glm.wide.prior import tested_by
 from streaming_glm.wide.shape import Whole, centred, form_of, is_common, sized_by, usual_size
-from streaming_glm.wide.store import fetch_run, put_run
+from streaming_glm.wide.store import MASS, SLOPE, SQUARES, fetch_run, put_run
 from streaming_glm.wide.table import Overwritten, Table
 
 RUN = 128
@@ -40,8 +40,11 @@ class Sweep(NamedTuple):
     whole: Whole
     penalty: Penalty
 
-    def run(self, strengths: Array, share: float) -> Swept:
-        """Each term's best step if no other moved, with all curvature divided by `share`."""
+    def run(self, strengths: Array, share: float, haste: float = 1.0) -> Swept:
+        """Each term's best step if no other moved, with all curvature divided by `share`.
+
+        The level takes `haste` times its best step.
+        """
         past, goals = np.empty_like(self.moments), np.empty_like(self.values)
         undo = Overwritten(self.keys, self.values, past, np.zeros(1, bool))
         terms = _Terms(self.values, past.ravel(), self.moments.ravel(), goals)
@@ -57,6 +60,7 @@ class Sweep(NamedTuple):
                 self.whole,
                 table.scale,
                 share,
+                haste,
             )
         return Swept(table, Step(goals, totals[FALL], totals[REACH]), totals[RISE], tests)
 
@@ -77,15 +81,29 @@ class _Terms(NamedTuple):
     goals: Array
 
 
+class _Sums(NamedTuple):
+    slope: float
+    squares: float
+    total: float
+    mass: float
+
+
 class _Rule(NamedTuple):
     whole: Whole
     scale: float  # of the stored sums
     share: float
     past_centring: float
+    batch_centring: float
     level_slope: float
     usual_size: float
     common_strength: float
     own_strength: float
+
+
+@kernel
+def _sums_at(flat: Array, at: int, scale: float) -> _Sums:
+    slope, squares, total, mass = flat[4 * at], flat[4 * at + 1], flat[4 * at + 2], flat[4 * at + 3]
+    return _Sums(scale * slope, scale * squares, scale * total, scale * mass)
 
 
 @kernel
@@ -99,26 +117,28 @@ def _sweep(
     whole: Whole,
     scale: float,
     share: float,
+    haste: float,
 ) -> tuple[Array, Array]:
     values, sums, places, is_overwritten = stored
     after, totals, tests = np.empty(4 * RUN), np.zeros(REACH + 1), np.zeros((len(strengths), 2))
-    past_mass, level_slope = scale * sums[places[0], 3], terms.moments[0]
+    batch = _sums_at(terms.moments, 0, 1.0)
+    past_mass, level_slope = _sums_at(sums[places[0]], 0, scale).mass, batch.slope
     centring = centring_of(past_mass, whole.centring > 0)
+    batch_centring = centring_of(batch.mass, whole.centring > 0)
     for group in range(len(edges) - 1):
         start, stop = edges[group], edges[group + 1]
         sample = sized_by(start, stop)
         held = scale * sums[places[sample], :4] + terms.moments.reshape(-1, 4)[sample]
-        usual = usual_size(held[:, 1], held[:, 3], whole)
-        rule = _Rule(
-            whole, scale, share, centring, level_slope, usual, strengths[0], strengths[group + 1]
-        )
+        usual = usual_size(held[:, SQUARES - SLOPE], held[:, MASS - SLOPE], whole)
+        own = usual, strengths[0], strengths[group + 1]
+        rule = _Rule(whole, scale, share, centring, batch_centring, level_slope, *own)
         for first in range(start, stop, RUN):
             last = min(first + RUN, stop)
             fetch_run(sums, places, first, last, terms.past)
             _step(terms, ridge, l1, first, last, rule, after, totals, tests, group + 1)
             put_run(values, sums, places, first, last, terms.goals, after)
     # The intercept goes last: it moves the level, and takes back the others' drift.
-    move = -share * whole.centring * level_slope
+    move = -haste * whole.centring * level_slope
     fetch_run(sums, places, 0, 1, terms.past)
     terms.goals[0], after[0] = terms.values[0] + move - totals[DRIFT], 0.0
     after[1:4] = terms.past[1:4] + terms.moments[1:4] / scale
@@ -144,7 +164,7 @@ def _step(
     own: int,
 ) -> None:
     values, goals = terms.values[first:last], terms.goals[first:last]
-    past, moments = terms.past[4 * first :], terms.moments[4 * first :]
+    pasts, moments = terms.past[4 * first :], terms.moments[4 * first :]
     if ridges is not None:
         own_ridges = ridges[first:last]
     if l1 is not None:
@@ -153,22 +173,27 @@ def _step(
     fall = rise = drift = shift = common_gain = common_stake = own_gain = own_stake = 0.0
     reach = np.int64(0)
     for at in range(len(values)):
-        value, past_slope, past_total = values[at], scale * past[4 * at], scale * past[4 * at + 2]
-        past_curvature = curvature_of(scale * past[4 * at + 1], past_total, rule.past_centring)
-        squares = scale * past[4 * at + 1] + moments[4 * at + 1]
-        total = past_total + moments[4 * at + 2]
-        mass = scale * past[4 * at + 3] + moments[4 * at + 3]
+        value, past, new = values[at], _sums_at(pasts, at, scale), _sums_at(moments, at, 1.0)
+        squares, total, mass = (
+            past.squares + new.squares,
+            past.total + new.total,
+            past.mass + new.mass,
+        )
         mean, curvature, size = form_of(squares, total, mass, rule.usual_size, whole)
-        slope = centred(past_slope + moments[4 * at], rule.level_slope, mean, size)
-
+        slope = centred(past.slope + new.slope, rule.level_slope, mean, size)
+        past_curvature = curvature_of(past.squares, past.total, rule.past_centring)
         common = is_common(mass, whole)
         ridge = size * (rule.common_strength if common else rule.own_strength)
-        gain, stake = tested_by(value, past_slope, past_curvature, slope, curvature, ridge)
+
+        # About the batch's own level, or rare terms would be credited for an intercept that is off.
+        new_slope = centred(new.slope, rule.level_slope, rule.batch_centring * new.total, size)
+        new_curvature = curvature_of(new.squares, new.total, rule.batch_centring)
+        gain, stake = tested_by(value, past.slope, past_curvature, new_slope, new_curvature, ridge)
         common_gain, common_stake = common_gain + common * gain, common_stake + common * stake
         own_gain, own_stake = own_gain + (not common) * gain, own_stake + (not common) * stake
+
         if ridges is not None:
             ridge = max(ridge, own_ridges[at])
-
         pull, ease = slope + ridge * value, share / (curvature + ridge)
         goal = value - ease * pull
         if l1 is not None:
@@ -177,8 +202,8 @@ def _step(
             fall, rise = fall - dearer, rise + dearer
         move = goal - value
         fall -= move * pull
-        rise += rise_of(past_slope + ridge * value, past_curvature + ridge, move)
-        drift, shift = drift + move * mean, shift + move * past_total
+        rise += rise_of(past.slope + ridge * value, past_curvature + ridge, move)
+        drift, shift = drift + move * mean, shift + move * past.total
         reach = larger(reach, move * move * size)
 
         goals[at], slope = goal, slope + ((curvature + ridge) * (1 / share) - ridge) * move

@@ -73,13 +73,14 @@ class Table:
             yield self._successor(overwritten), store
 
     def _successor(self, overwritten: Overwritten) -> Table:
-        for table in list(self._sharers):
+        earlier, newer = list(self._sharers), self._sibling(self.scale)
+        for table in earlier:
             # By now a store of its own may be the smaller burden.
             if sum(len(each.keys) for each in table._overwritten) > len(self._store.values):
                 table._catch_up()
             else:
                 table._overwritten.append(overwritten)
-        return self._sibling(self.scale)
+        return newer
 
     def _sibling(self, scale: float) -> Table:
         return object.__new__(Table)._join(self._store, scale, self._lock, self._sharers)

@@ -6,11 +6,14 @@ from functools import reduce
 import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.special import expit
+from sklearn.linear_model import TweedieRegressor
+from sklearn.metrics import mean_tweedie_deviance
 
 from streaming_glm.engines.memory import rows_of
 from streaming_glm.reduction.summary import Summary
 
 WIDTH = 6000
+POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}
 
 
 def sparse_rows(rows, width=WIDTH, per_row=8, seed=0):
@@ -27,6 +30,28 @@ def logistic(rows, width=WIDTH, spread=0.5, seed=0):
     matrix, rng = sparse_rows(rows, width, seed=seed), np.random.default_rng(seed + 1)
     eta = matrix @ rng.normal(0, spread, width)
     return matrix, (rng.random(rows) < expit(eta - eta.mean())).astype(float)
+
+
+def amounts(family, rows, spread, seed=0):
+    """Skewed labels under the log link."""
+    matrix, rng = sparse_rows(rows, seed=seed), np.random.default_rng(seed + 1)
+    eta = matrix @ rng.normal(0, spread, WIDTH)
+    mean = np.exp(eta - eta.mean())
+    if family == "poisson":
+        return matrix, rng.poisson(mean).astype(float)
+    if family == "gamma":
+        return matrix, rng.gamma(2, mean / 2)
+    return matrix, rng.gamma(2 * rng.poisson(np.sqrt(mean)), np.sqrt(mean) / 2)
+
+
+def excess_over_tuned_ridge(model, power, train, test):
+    """Held-out deviance, over that of scikit-learn's fit with the penalty that does best there."""
+    alphas = np.array([1, 4, 16, 64, 256]) / len(train[1])
+    peers = [TweedieRegressor(power=power, alpha=a, max_iter=1000).fit(*train) for a in alphas]
+    ours, *others = (
+        mean_tweedie_deviance(test[1], fit.predict(test[0]), power=power) for fit in (model, *peers)
+    )
+    return ours / min(others) - 1
 
 
 def streamed(model, size, *arrays):

@@ -11,7 +11,7 @@ from streaming_glm import StreamingGLM, learning
 from streaming_glm.engines.memory import rows_of
 from streaming_glm.families import Binomial, Gamma, Gaussian, NegativeBinomial, Poisson, Tweedie
 from streaming_glm.storage.format import decode, encode
-from tests.wide.problems import logistic, sparse_rows
+from tests.wide.problems import POWERS, amounts, excess_over_tuned_ridge, logistic, sparse_rows
 
 FAMILIES = [
     *("gaussian", "binomial", "poisson", "gamma", "inverse_gaussian"),
@@ -97,6 +97,14 @@ def test_without_alpha_it_is_near_a_tuned_ridge(spread):
     peer = LogisticRegression(C=spread**2, solver="newton-cg").fit(X[train], y[train])
     best = log_loss(y[test], peer.predict_proba(X[test]))
     assert log_loss(y[test], model.predict(X[test])) < 1.01 * best
+
+
+@pytest.mark.parametrize("family", POWERS)
+def test_without_alpha_skewed_labels_are_not_overfitted(family):
+    X, y = amounts(family, 12_000, spread=0.3)
+    train, test = (X[:2000], y[:2000]), (X[2000:], y[2000:])
+    model = StreamingGLM(Tweedie(POWERS[family])).fit(*train)
+    assert excess_over_tuned_ridge(model, POWERS[family], train, test) < 0.05
 
 
 def test_an_interrupted_fit_resumes():

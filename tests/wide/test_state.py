@@ -14,11 +14,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streaming_glm import Categorical, Hashed, StreamingGLM
+from streaming_glm import Categorical, Hashed, StreamingGLM, learning
 from streaming_glm.design.hashing import buckets
 from streaming_glm.errors import DataError, SettingsError, StreamingGLMError
+from streaming_glm.wide.measures import LOSS
 from streaming_glm.wide.table import Table
-from tests.wide.problems import logistic, streamed
+from tests.wide.problems import Partitioned, logistic, streamed
 from tests.wide.test_fit import table
 
 
@@ -123,6 +124,23 @@ def test_an_earlier_state_is_not_changed_by_later_batches():
     expected, earlier = copy.deepcopy(model).coef_, model.state_
     streamed(model, 500, X[1000:], y[1000:])
     assert_array_equal(earlier.coef, expected)
+
+
+@pytest.mark.parametrize("extra", [{}, {"alpha": 1e-3, "standardize": True, "half_life": 900}])
+def test_a_batch_that_fails_after_its_step_leaves_the_model_as_it_was(extra):
+    X, y = logistic(3000)
+    whole = streamed(StreamingGLM("binomial", **extra), 1000, X, y)
+    model = streamed(StreamingGLM("binomial", **extra), 1000, X[:2000], y[:2000])
+
+    class LosingItsWorkers(Partitioned):
+        def reduce(self, task):
+            if getattr(task.measure, "wanted", None) == LOSS:
+                raise OSError("lost")
+            return super().reduce(task)
+
+    with pytest.raises(OSError, match="lost"):
+        learning.update(model.state_, LosingItsWorkers(model.settings(), X[:1000], y[:1000], 2))
+    assert_array_equal(model.partial_fit(X[2000:], y[2000:]).coef_, whole.coef_)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

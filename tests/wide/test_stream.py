@@ -11,8 +11,18 @@ from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 
 from streaming_glm import Hashed, StreamingGLM, StreamingLogisticRegression, learning
+from streaming_glm.families import Tweedie
 from streaming_glm.state import State
-from tests.wide.problems import WIDTH, Partitioned, logistic, sparse_rows, streamed
+from tests.wide.problems import (
+    POWERS,
+    WIDTH,
+    Partitioned,
+    amounts,
+    excess_over_tuned_ridge,
+    logistic,
+    sparse_rows,
+    streamed,
+)
 from tests.wide.test_fit import FAMILIES, table
 
 TRAIN, TEST = slice(20_000), slice(20_000, None)
@@ -54,6 +64,23 @@ def test_every_family_ends_near_the_pooled_fit(family):
         for fit in (model, pooled)
     )
     assert ours < 1.003 * best
+
+
+@pytest.mark.parametrize("family", POWERS)
+@pytest.mark.parametrize(("size", "rows"), [(1, 1000), (20, 4000), (1000, 10_000)])
+def test_skewed_labels_in_batches_of_any_size_end_near_a_tuned_ridge(family, size, rows):
+    X, y = amounts(family, 30_000, spread=0.2)
+    train = X[:rows], y[:rows]
+    model = streamed(StreamingGLM(Tweedie(POWERS[family])), size, *train)
+    assert excess_over_tuned_ridge(model, POWERS[family], train, (X[TEST], y[TEST])) < 0.05
+
+
+def test_an_intercept_that_starts_too_high_does_not_weaken_the_prior():
+    X, y = amounts("poisson", 30_000, spread=0.2)
+    y[:2] = 0, 8
+    train = X[:2000], y[:2000]
+    model = streamed(StreamingGLM("poisson"), 1, *train)
+    assert excess_over_tuned_ridge(model, 1, train, (X[TEST], y[TEST])) < 0.05
 
 
 def test_the_units_of_labels_and_weights_do_not_matter():
@@ -101,6 +128,7 @@ def test_a_block_too_large_to_keep_renumbered_gives_the_same_model(monkeypatch):
     assert_allclose(StreamingGLM("poisson", solver="diagonal").partial_fit(frame).coef_, expected)
 
 
+@pytest.mark.databricks
 def test_lasso_keeps_exact_zeros():
     X, rng = sparse_rows(20_000), np.random.default_rng(1)
     y = X @ (rng.normal(size=WIDTH) * (rng.random(WIDTH) < 0.1)) + rng.normal(size=20_000)
@@ -116,6 +144,7 @@ def test_lasso_keeps_exact_zeros():
     assert np.count_nonzero(model.current_state().coef) < np.count_nonzero(peer.coef_) / 2
 
 
+@pytest.mark.databricks
 def test_forgetting_follows_a_change():
     X, y = logistic(30_000)
     y[10_000:] = 1 - y[10_000:]
