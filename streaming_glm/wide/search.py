@@ -109,12 +109,12 @@ class Search:
         self.level = self.objective.value(self.values, self.found.sums.loss)
 
     def _dispersion(self) -> float:
-        """The largest of three estimates, since overfitting can shrink any one of them unduly."""
+        """The largest of up to three estimates, since overfitting can shrink any one unduly."""
         sums = self.found.sums
-        by_rows = 0.0 if self.family.fixed_dispersion else max(2 * sums.loss, sums.pearson)
-        return max(
-            self.batch.dispersion(self.found, self.objective.shape.whole), by_rows / sums.rows
-        )
+        dispersion = self.batch.dispersion(self.found, self.objective.shape.whole)
+        if self.family.models_probability:  # a deviance of binary labels says nothing of it
+            return dispersion
+        return max(dispersion, max(2 * sums.loss, sums.pearson) / self.batch.sums.rows)
 
     def _arrive(self, values: Array, found: Evidence, level: float) -> None:
         self.values, self.level, self.has_moved = values, level, True
