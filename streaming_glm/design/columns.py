@@ -50,6 +50,8 @@ class Feature:
     width: int | None = 1  # None for a vector until rows show it; 0 for a category
 
     def number_name(self, index: int) -> str:
+        if (self.kind, self.name) == ("number", "intercept"):
+            return "`intercept`"  # not the model's own
         patterns = {"number": "{0}", "vector": "{0}[{1}]", "hashed": "{0}#{1}", "matrix": "{0}{1}"}
         return patterns[self.kind].format(self.name, index)
 

@@ -92,8 +92,11 @@ def term_weights(settings: Settings, columns: Columns, terms: Terms) -> Array:
     wide = [feature.name for feature in columns.features if feature.kind != "number"]
     for name, weight in sorted(given.items(), key=lambda item: item[0] not in wide):
         own = (f"{name}[", f"{name}#") if name in wide else ()
+        spellings = (name, f"`{name}`")
         matches = [
-            at for at, term in enumerate(names) if at and (term == name or term.startswith(own))
+            at
+            for at, term in enumerate(names)
+            if at and (term in spellings or term.startswith(own))
         ]
         is_late_level = name.startswith(tuple(f"{f.name}[" for f in columns.categorical))
         if not matches and not is_late_level:

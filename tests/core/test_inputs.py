@@ -159,6 +159,13 @@ def test_a_named_offset_is_never_taken_as_zero():
         StreamingGLM(offset="c").fit(FRAME).predict(X[:, :2])
 
 
+def test_a_column_named_intercept_is_told_from_the_intercept():
+    frame = pd.DataFrame({"intercept": [0.0, 1, 2, 3], "label": [5.0, 7, 9, 11]})
+    model = StreamingGLM(alpha=1, penalty_weights={"intercept": 0}).fit(frame)
+    estimates = model.summary().table.estimate.to_dict()
+    assert estimates == pytest.approx({"intercept": 5, "`intercept`": 2})
+
+
 def test_a_series_of_penalty_weights_goes_by_name():
     weights = {"c": 0, "b": 1, "a": 1}
     models = [StreamingGLM(alpha=1, penalty_weights=w) for w in (weights, pd.Series(weights))]
