@@ -39,7 +39,12 @@ STAGES = {
         "reduction.measures:AtCoefficients.__call__",
         "wide.measures:AtValues.__call__",
     ],
-    "Reading and writing the terms' past": ["wide.table:Table.read", "wide.table:Table.updated"],
+    "Reading, stepping and writing each term": [
+        "wide.sweep:Sweep.run",
+        "wide.table:Table.values",
+        "wide.table:Table.read",
+        "wide.table:Table.updated",
+    ],
     "Merging and solving": [
         "solvers.least_squares:LeastSquares.update",
         "solvers.newton:Newton.update",

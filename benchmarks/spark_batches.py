@@ -4,7 +4,7 @@ import os
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
@@ -30,6 +30,7 @@ batches, and MLlib the second of two. Every batch has the same rows, and the los
 
 **DStreams** are a queue of the same `LabeledPoint` RDD, cached, in two partitions. The time is
 that of the learner's own output operation, after a first batch: our median, and MLlib's second.
+The floor counts the records.
 """
 # Rows, features, batches in a round, rounds.
 SIZES = [(2_000, 20, 15, 3), (200_000, 50, 5, 2)]
@@ -49,6 +50,10 @@ def generated(rows: int, width: int, kind: str) -> tuple[np.ndarray, np.ndarray]
 def objective(eta: np.ndarray, y: np.ndarray, kind: str) -> float:
     losses = (y - eta) ** 2 / 2 if kind == "linear" else np.logaddexp(0, eta) - y * eta
     return float(losses.mean())
+
+
+def losses(etas: Iterable[np.ndarray], y: np.ndarray, kind: str) -> str:
+    return " / ".join(f"{objective(eta, y, kind):.4f}" for eta in etas)
 
 
 def as_table(x: np.ndarray, y: np.ndarray) -> pa.Table:
@@ -93,7 +98,7 @@ def micro_batches(spark: Any, folder: Path) -> list[dict[str, object]]:
             ml = min(source.each(partial(_fit_alone, kind, fitted), count // 3 + 1, skip=0))
             sgd = min(source.each(_sgd_update(kind, width, fitted), 2, skip=0))
             x, y = generated(rows, width, kind)
-            losses = (objective(x @ coef + level, y, kind) for coef, level in fitted.values())
+            etas = (x @ coef + level for coef, level in fitted.values())
             table.append(
                 {
                     "Micro-batch": f"{rows:,} × {width}, {kind}",
@@ -105,7 +110,7 @@ def micro_batches(spark: Any, folder: Path) -> list[dict[str, object]]:
                     "train_on / floor": ours / floor,
                     "Spark ML / train_on": times(ml / ours, 2 if kind == "linear" else 3),
                     "MLlib / train_on": times(sgd / ours, 12),
-                    "Loss: ours / Spark ML / MLlib": " / ".join(f"{loss:.4f}" for loss in losses),
+                    "Loss: ours / Spark ML / MLlib": losses(etas, y, kind),
                     "MB": memory,
                 }
             )
@@ -203,14 +208,28 @@ def dstreams(spark: Any, folder: Path) -> list[dict[str, object]]:
             peer = peers[kind]()
             peer.setInitialWeights(np.zeros(width))
             checkpoint = folder / uuid.uuid4().hex
-            learn = partial(StreamingGLM(family, alpha=1e-3).train_on, checkpoint=checkpoint)
-            is_small = rows < 10_000
-            ours = _per_rdd(learn, points, 12 if is_small else 4)
+            model, count = StreamingGLM(family, alpha=1e-3), 12 if rows < 10_000 else 4
+            learn = partial(model.train_on, checkpoint=checkpoint)
+            ours, memory = peak_across_workers(partial(_per_rdd, learn, points, count))
             sgd = _per_rdd(peer.trainOn, points, 2)
-            name = f"{rows:,} × {width}, {kind}"
-            table.append({"DStream": name, "train_on": ours, "MLlib": sgd, "Ratio": sgd / ours})
+            etas = x @ model.coef_ + model.intercept_, x @ peer.latestModel().weights.toArray()
+            table.append(
+                {
+                    "DStream": f"{rows:,} × {width}, {kind}",
+                    "train_on": ours,
+                    "Floor": _per_rdd(_count, points, count),
+                    "MLlib": sgd,
+                    "Ratio": times(sgd / ours, 10),
+                    "Loss: ours / MLlib": losses(etas, y, kind),
+                    "MB": memory,
+                }
+            )
             points.unpersist()
     return table
+
+
+def _count(stream: Any) -> None:
+    stream.foreachRDD(lambda rdd: rdd.count())
 
 
 def _per_rdd(learn: Callable[[Any], object], points: Any, count: int) -> float:

@@ -26,7 +26,7 @@ frame of the same width. Their floor is one pass that hands the rows to Python w
 nothing with them. The gap is Spark ML's objective above ours, relative to it.
 
 **Scoring** reads Parquet and writes `prediction` to the `noop` sink; the better of two. Spark ML's
-time includes its `VectorAssembler`.
+time includes its `VectorAssembler`. The floor writes the rows themselves there.
 """
 
 
@@ -65,10 +65,18 @@ def scoring(spark: Any, folder: Path) -> list[dict[str, object]]:
     ]:
         small, frame = (stored(spark, folder, size, width, kind) for size in (4 * width, rows))
         model, peer = StreamingGLM(FAMILIES[kind]).fit(small), spark_ml(kind).fit(assembled(small))
-        ours = _best(model.predict, frame)
+        ours, memory = peak_across_workers(partial(_best, model.predict, frame))
         theirs = _best(lambda frame, peer=peer: peer.transform(assembled(frame)), frame)
-        name = f"{rows:,} × {width}, {kind}"
-        table.append({"Scoring": name, "predict": ours, "Spark ML": theirs, "Ratio": theirs / ours})
+        table.append(
+            {
+                "Scoring": f"{rows:,} × {width}, {kind}",
+                "predict": ours,
+                "Spark ML": theirs,
+                "Floor": min(_timed(to_noop, frame)[0] for _ in range(2)),
+                "Ratio": times(theirs / ours, 1),
+                "MB": memory,
+            }
+        )
     return table
 
 

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.spark_batches import assembled, spark_ml, to_noop
+from benchmarks.spark_batches import assembled, generated, losses, spark_ml, to_noop
 from benchmarks.spark_frames import stored
-from benchmarks.timing import best_seconds
+from benchmarks.timing import best_seconds, peak_across_workers
 from streaming_glm import StreamingGLM
 
 ROWS, WIDTH = 200_000, 50
@@ -46,8 +46,16 @@ def _row(name: str, frame: Any, for_peer: Any) -> dict[str, object]:
         "Spark ML": partial(spark_ml("linear").fit, for_peer),
         "Floor": partial(to_noop, frame),
     }
-    seconds, _ = best_seconds(contenders, rounds=2)
-    return {"Input": name, **seconds, "Ratio": seconds["Spark ML"] / seconds["fit"]}
+    seconds, models = best_seconds(contenders, rounds=2)
+    (x, y), ours, peer = generated(ROWS, WIDTH, "linear"), models["fit"], models["Spark ML"]
+    etas = x @ ours.coef_ + ours.intercept_, x @ peer.coefficients.toArray() + peer.intercept
+    return {
+        "Input": name,
+        **seconds,
+        "Ratio": seconds["Spark ML"] / seconds["fit"],
+        "Loss: ours / Spark ML": losses(etas, y, "linear"),
+        "MB": peak_across_workers(contenders["fit"])[1],
+    }
 
 
 def _through_connect(paths: list[str]) -> dict[str, object]:

@@ -33,7 +33,8 @@ Log loss is on 50,000 further rows. `benchmarks/wide_problems.py` defines them.
 The first table feeds `partial_fit` the same CSR batches of 10,000 rows as
 `SGDClassifier(loss="log_loss")`, both on one thread. Vowpal Wabbit
 (`-b 20 --loss_function logistic`) reads its cache file. Each time is the best of three, taken in
-turn, after Numba has compiled. The targets are 4x Vowpal Wabbit and 2x scikit-learn.
+turn, after Numba has compiled. The targets are 4x Vowpal Wabbit and 2x scikit-learn. The floor
+is one gradient a batch in SciPy, with no curvature, step, score or check.
 
 The second table gives held-out log loss by rows in a batch × partitions. Partitions are reduced
 apart in one process, and tasks and summaries are pickled as on Spark. The third gives the peak of
@@ -57,6 +58,12 @@ def scikit_learn(stream):
     for batch in stream:
         model.partial_fit(*batch, classes=[0, 1])
     return lambda X: model.predict_proba(X)[:, 1]
+
+
+def floor(stream):
+    coefficients = np.zeros(WIDTH)
+    for X, y in stream:
+        (expit(X @ coefficients) - y) @ X
 
 
 def vowpal_wabbit(*arguments):
@@ -89,13 +96,14 @@ def race(X, y, loss):
             "VW": cached_for_vowpal_wabbit(X, y, folder),
             "scikit-learn": partial(scikit_learn, stream),
         }
-        seconds, models = best_seconds(learners, rounds=3)
+        seconds, models = best_seconds({**learners, "floor": partial(floor, stream)}, rounds=3)
     often, _ = best_seconds({learn: partial(learn, small) for learn in (ours, scikit_learn)}, 1)
     return {
         "million rows/s": len(y) / seconds["ours"] / 1e6,
+        "vs floor": times(seconds["floor"] / seconds["ours"]),
         **{f"vs {peer}": times(seconds[peer] / seconds["ours"], aim) for peer, aim in AIMS.items()},
         "vs scikit-learn, batches of 1,000": times(often[scikit_learn] / often[ours], 2),
-        **{f"log loss, {name}": loss(predict) for name, predict in models.items()},
+        **{f"log loss, {name}": loss(models[name]) for name in learners},
     }
 
 
