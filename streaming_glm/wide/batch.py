@@ -53,7 +53,8 @@ class Batch:
             self.unsettled = before.unsettled * decay + self.sums.weight
             self.past_mass = self.table.read(self.keys[:1])[MASS, 0]
             self.start = self.table.values(self.keys)
-        weight, moments = self.past_sums.weight + self.sums.weight, self._add_weight_moments()
+        moments = self._add_weight_moments() if settings.standardize else None
+        weight = self.past_sums.weight + self.sums.weight
         self.penalty = Penalty(settings, columns, self.known, self.keys, weight, moments)
 
     @classmethod
@@ -143,9 +144,8 @@ class Batch:
             share,
         )
 
-    def _add_weight_moments(self) -> Array | None:
-        if not self.settings.standardize:
-            return None
+    def _add_weight_moments(self) -> Array:
+        """To the past and to its table, since a step needs them and writes only the others."""
         measure = OfWeights(self.settings.family, self.origin, self.census, len(self.keys))
         moments = self.past.fields[WEIGHT_SQUARES:]
         moments += self.passes.again(measure).quadratic.total()[:, 1:3].T

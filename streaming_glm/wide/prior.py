@@ -19,7 +19,8 @@ from streaming_glm.wide.store import MASS
 FIRST_ROWS = 2.0  # for each term of a row: together they explain half as much as the noise
 WEAKEST, STRONGEST = 1e-12, 1e5
 FIRST_GUESS_TERMS = 1.0  # how many well-known terms the first guess counts for
-MOST_LEVERAGE = 0.5  # beyond this share of a degree of freedom a row, residuals say too little
+MOST_LEVERAGE = 0.9  # beyond this share of a degree of freedom a row, residuals say too little
+MOST_SHARING_ROUNDS = 20
 INERTIA = 10.0  # the χ² that a batch must put at stake to move a strength halfway to its best
 
 
@@ -50,18 +51,13 @@ class Prior:
 
         `dispersion` is that of the residuals. `least` keeps it from vanishing as classes separate.
         """
-        mass, strengths = shape.fields[MASS], self.strengths * shape.whole.unit
-        freedom, known, squares = _evidence(shape, values, strengths)
-        # The terms of a row share its one degree of freedom, though each claims it alone.
-        claimed = freedom.sum() * shape.whole.row_mass / mass[0]
-        sharing = 1 / (1 + claimed * max(1 - mass[0] / mass[1:].sum(), 0.0))
-        leverage = min(claimed * sharing, 0.99)
-        squares *= shape.whole.unit / max(dispersion / (1 - leverage), least * (1 - leverage))
-        best = (sharing * freedom + FIRST_GUESS_TERMS) / (squares + FIRST_GUESS_TERMS / self.first)
+        (freedom, known, squares), leverage = _shared_evidence(shape, values, self.strengths)
+        squares *= shape.whole.unit / max(dispersion / (1 - leverage), least * (1 - leverage) ** 2)
+        best = (freedom + FIRST_GUESS_TERMS) / (squares + FIRST_GUESS_TERMS / self.first)
         # The rule creeps where most terms are barely known.
-        haste = np.clip((freedom + FIRST_GUESS_TERMS) / (known + FIRST_GUESS_TERMS), 1, 3)
+        power = np.clip((freedom + FIRST_GUESS_TERMS) / (known + FIRST_GUESS_TERMS), 1, 3)
         most = 100 if leverage < MOST_LEVERAGE / 2 else 2 if leverage < MOST_LEVERAGE else 1
-        return self._weakened(np.clip((self.strengths / best) ** haste, 1 / 4, most))
+        return self._weakened(np.clip((self.strengths / best) ** power, 1 / 4, most))
 
     def distance(self, other: Prior) -> float:
         return float(np.abs(np.log(self.strengths / other.strengths)).max())
@@ -99,16 +95,36 @@ def tested_by(
     return -change * (slope + curvature * (best - value)), change * change * curvature
 
 
+def _shared_evidence(shape: Shape, values: Array, strengths: Array) -> tuple[Array, float]:
+    """The first three sums of `_evidence`, and the share of a degree of freedom that a row gives.
+
+    A row's other terms explain part of it, so only the rest informs each term. That part and the
+    terms' freedom depend on each other, and are solved for together.
+    """
+    rows, rest = shape.whole.mass / shape.whole.row_mass, 1.0
+    for _ in range(MOST_SHARING_ROUNDS):
+        sums = _evidence(shape, values, strengths * (shape.whole.unit / rest))
+        freedom = sums[0].sum()
+        leverage, of_one_term = freedom / rows, sums[3].sum() / (freedom or np.inf)
+        of_others = max(leverage - of_one_term, 0.0) / max(1 - of_one_term, 0.01)
+        if rest + of_others < 1.02:
+            break
+        rest /= rest + of_others
+    return sums[:3], min(leverage, 0.99)
+
+
 @kernel
 def _evidence(shape: Shape, values: Array, strengths: Array) -> Array:
-    """Σ γ, Σ γ² and Σ (coefficient · size)², where γ is the rows' share in a term's curvature."""
-    mass, edges, sums = shape.fields[MASS], shape.edges, np.zeros((3, len(strengths)))
+    """Σ γ, Σ γ², Σ (coefficient · size)² and Σ γ² / rows, where γ is a term's freedom."""
+    mass, edges, sums = shape.fields[MASS], shape.edges, np.zeros((4, len(strengths)))
     for group in range(len(edges) - 1):
         for at in range(edges[group], edges[group + 1]):
             if shape.size[at] > 0:
                 own = 0 if is_common(mass[at], shape.whole) else group + 1
-                share = 1 / (1 + strengths[own] * shape.size[at] / shape.curvature[at])
-                sums[0, own] += share
-                sums[1, own] += share * share
+                curvature, row_mass = shape.curvature[at], shape.whole.row_mass
+                freedom = curvature / (curvature + strengths[own] * shape.size[at])
+                sums[0, own] += freedom
+                sums[1, own] += freedom * freedom
                 sums[2, own] += values[at] ** 2 * shape.size[at]
+                sums[3, own] += freedom * freedom * row_mass / max(mass[at], row_mass)
     return sums

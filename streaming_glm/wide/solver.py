@@ -41,10 +41,9 @@ class Diagonal(Solver):
         first = batch.measure(batch.start, MOMENTS, is_first=True)
         is_most = batch.sums.weight > 2 * batch.past_sums.weight
         if not (is_most or first.sums.outside or batch.is_lost(first)):
-            outcome = one_step(batch, first, STREAM_TOLERANCE)
-            if isinstance(outcome, Memory):
-                return self._settled(passes.columns, WideEstimate(outcome))
-            batch.prior = outcome
+            batch.prior, memory = one_step(batch, first, STREAM_TOLERANCE)
+            if memory is not None:
+                return self._settled(passes.columns, WideEstimate(memory))
         search = Search(batch, first, has_prior=True, most_passes=STREAM_PASSES)
         del first  # as large as the search's own arrays
         for _ in range(MOST_PRIOR_ROUNDS):

@@ -25,12 +25,14 @@ class Store:
         self.key_count = key_count
         self.slots: Array | None = np.zeros(key_count, dtype=np.int32)  # None if keys are places
         # With slots, place 0 stands for every unseen term.
-        self.values, self.sums, self.used = np.zeros(1), np.zeros((1, fields - SLOPE)), 1
+        self.values, self.sums = np.zeros(1), np.zeros((1, fields - SLOPE))
+        self.used = np.ones(1, np.int64)  # an array, so that no interrupt parts it from `slots`
 
     def copy(self) -> Store:
         own = copy(self)
         own.slots = None if self.slots is None else self.slots.copy()
-        own._move(len(self.values), slice(None), slice(None))
+        own.values, own.sums = self._moved(len(self.values), slice(None), slice(None))
+        own.used = self.used.copy()
         return own
 
     def keys(self) -> Array:
@@ -45,26 +47,26 @@ class Store:
 
     def claim(self, keys: Array) -> Array:
         """The places of these keys, each of which now has one of its own."""
-        if self.slots is not None and self.used + len(keys) > len(self.values):
-            self._grow(self.slots, min(self.used + len(keys), self.key_count + 1))
-        if self.slots is None:
-            return keys
-        places = np.empty(len(keys), dtype=np.int32)
-        self.used = _claim(self.slots, self.used, keys, places)
-        return places
+        needed = min(int(self.used[0]) + len(keys), self.key_count + 1)
+        if self.slots is not None and needed > len(self.values):
+            self._grow(self.slots, needed)
+        return keys if self.slots is None else _claim(self.slots, self.used, keys)
 
     def _grow(self, slots: Array, needed: int) -> None:
         if self.key_count <= min(DIRECT_WASTE * needed, MOST_DIRECT_KEYS):
             seen = np.flatnonzero(slots)
-            self._move(self.key_count, slots[seen], seen)
-            self.slots = None
-        elif needed > len(self.values):
-            self._move(min(4 * needed, self.key_count + 1), slice(self.used), slice(self.used))
+            moved = self._moved(self.key_count, slots[seen], seen)
+            self.slots, (self.values, self.sums) = None, moved
+        else:
+            used = slice(self.used[0])
+            self.values, self.sums = self._moved(min(4 * needed, self.key_count + 1), used, used)
 
-    def _move(self, size: int, source: Array | slice, target: Array | slice) -> None:
+    def _moved(
+        self, size: int, source: Array | slice, target: Array | slice
+    ) -> tuple[Array, Array]:
         values, sums = np.zeros(size), aligned_zeros(size, self.sums.shape[1])
         values[target], sums[target] = self.values[source], self.sums[source]
-        self.values, self.sums = values, sums
+        return values, sums
 
     def values_of(self, keys: Array) -> Array:
         return _taken(self.values, self.places(keys))
@@ -87,13 +89,15 @@ def _taken(entries: Array, places: Array) -> Array:
 
 
 @kernel
-def _claim(slots: Array, used: int, keys: Array, places: Array) -> int:
+def _claim(slots: Array, used: Array, keys: Array) -> Array:
+    places, count = np.empty(len(keys), np.int32), used[0]
     for at in range(len(keys)):
         key = np.uint32(keys[at])
         is_new = slots[key] == 0
-        places[at] = slots[key] = slots[key] + used * is_new
-        used += is_new
-    return used
+        places[at] = slots[key] = slots[key] + count * is_new
+        count += is_new
+    used[0] = count
+    return places
 
 
 @kernel

@@ -40,17 +40,19 @@ class Sweep(NamedTuple):
     whole: Whole
     penalty: Penalty
 
-    def run(self, strengths: Array, share: float, haste: float = 1.0) -> Swept:
+    def run(self, strengths: Array, share: float, level_share: float = 1.0) -> Swept:
         """Each term's best step if no other moved, with all curvature divided by `share`.
 
-        The level takes `haste` times its best step.
+        The level takes `level_share` times its best step.
         """
         past, goals = np.empty_like(self.moments), np.empty_like(self.values)
         undo = Overwritten(self.keys, self.values, past, np.zeros(1, bool))
         terms = _Terms(self.values, past.ravel(), self.moments.ravel(), goals)
+        # Filled in place: while Numba returns a tuple, it turns Ctrl-C into a SystemError.
+        outcome, tests = np.zeros(REACH + 1), np.zeros((len(strengths), 2))
         with self.table.rewritten(undo) as (table, store):
             places, penalty = store.claim(self.keys), self.penalty
-            totals, tests = _sweep(
+            _sweep(
                 _Stored(store.values, store.sums, places, undo.is_filled),
                 terms,
                 penalty.ridge,
@@ -60,16 +62,18 @@ class Sweep(NamedTuple):
                 self.whole,
                 table.scale,
                 share,
-                haste,
+                level_share,
+                outcome,
+                tests,
             )
-        return Swept(table, Step(goals, totals[FALL], totals[REACH]), totals[RISE], tests)
+        return Swept(table, Step(goals, outcome[FALL], outcome[REACH]), outcome[RISE], tests)
 
 
 class _Stored(NamedTuple):
     values: Array
     sums: Array
     places: Array
-    is_overwritten: Array
+    is_filled: Array
 
 
 class _Terms(NamedTuple):
@@ -117,37 +121,47 @@ def _sweep(
     whole: Whole,
     scale: float,
     share: float,
-    haste: float,
-) -> tuple[Array, Array]:
-    values, sums, places, is_overwritten = stored
-    after, totals, tests = np.empty(4 * RUN), np.zeros(REACH + 1), np.zeros((len(strengths), 2))
+    level_share: float,
+    outcome: Array,
+    tests: Array,
+) -> None:
+    values, sums, places, is_filled = stored
+    after, has_intercept = np.empty(4 * RUN), whole.centring > 0
     batch = _sums_at(terms.moments, 0, 1.0)
     past_mass, level_slope = _sums_at(sums[places[0]], 0, scale).mass, batch.slope
-    centring = centring_of(past_mass, whole.centring > 0)
-    batch_centring = centring_of(batch.mass, whole.centring > 0)
+    centring = centring_of(past_mass, has_intercept)
+    batch_centring = centring_of(batch.mass, has_intercept)
     for group in range(len(edges) - 1):
         start, stop = edges[group], edges[group + 1]
         sample = sized_by(start, stop)
         held = scale * sums[places[sample], :4] + terms.moments.reshape(-1, 4)[sample]
         usual = usual_size(held[:, SQUARES - SLOPE], held[:, MASS - SLOPE], whole)
-        own = usual, strengths[0], strengths[group + 1]
-        rule = _Rule(whole, scale, share, centring, batch_centring, level_slope, *own)
+        rule = _Rule(
+            whole,
+            scale,
+            share,
+            centring,
+            batch_centring,
+            level_slope,
+            usual,
+            strengths[0],
+            strengths[group + 1],
+        )
         for first in range(start, stop, RUN):
             last = min(first + RUN, stop)
             fetch_run(sums, places, first, last, terms.past)
-            _step(terms, ridge, l1, first, last, rule, after, totals, tests, group + 1)
+            _step(terms, ridge, l1, first, last, rule, after, outcome, tests, group + 1)
             put_run(values, sums, places, first, last, terms.goals, after)
     # The intercept goes last: it moves the level, and takes back the others' drift.
-    move = -haste * whole.centring * level_slope
+    move = -level_share * whole.centring * level_slope
     fetch_run(sums, places, 0, 1, terms.past)
-    terms.goals[0], after[0] = terms.values[0] + move - totals[DRIFT], 0.0
+    terms.goals[0], after[0] = terms.values[0] + move - outcome[DRIFT], 0.0
     after[1:4] = terms.past[1:4] + terms.moments[1:4] / scale
     put_run(values, sums, places, 0, 1, terms.goals, after)
-    is_overwritten[0] = True
-    totals[FALL] -= move * level_slope
-    totals[RISE] += 0.5 * centring * (totals[SHIFT] + past_mass * (move - totals[DRIFT])) ** 2
-    totals[REACH] = np.maximum(totals[REACH], abs(move))
-    return totals, tests
+    is_filled[0] = True
+    outcome[FALL] -= move * level_slope
+    outcome[RISE] += 0.5 * centring * (outcome[SHIFT] + past_mass * (move - outcome[DRIFT])) ** 2
+    outcome[REACH] = np.maximum(outcome[REACH], abs(move))
 
 
 @kernel
@@ -159,16 +173,16 @@ def _step(
     last: int,
     rule: _Rule,
     after: Array,
-    totals: Array,
+    outcome: Array,
     tests: Array,
-    own: int,
+    column: int,
 ) -> None:
     values, goals = terms.values[first:last], terms.goals[first:last]
     pasts, moments = terms.past[4 * first :], terms.moments[4 * first :]
     if ridges is not None:
-        own_ridges = ridges[first:last]
+        run_ridges = ridges[first:last]
     if l1 is not None:
-        own_l1 = l1[first:last]
+        run_l1 = l1[first:last]
     whole, scale, share = rule.whole, rule.scale, rule.share
     fall = rise = drift = shift = common_gain = common_stake = own_gain = own_stake = 0.0
     reach = np.int64(0)
@@ -193,12 +207,12 @@ def _step(
         own_gain, own_stake = own_gain + (not common) * gain, own_stake + (not common) * stake
 
         if ridges is not None:
-            ridge = max(ridge, own_ridges[at])
+            ridge = max(ridge, run_ridges[at])
         pull, ease = slope + ridge * value, share / (curvature + ridge)
         goal = value - ease * pull
         if l1 is not None:
-            goal -= min(max(goal, -ease * own_l1[at]), ease * own_l1[at])
-            dearer = own_l1[at] * (abs(goal) - abs(value))
+            goal -= min(max(goal, -ease * run_l1[at]), ease * run_l1[at])
+            dearer = run_l1[at] * (abs(goal) - abs(value))
             fall, rise = fall - dearer, rise + dearer
         move = goal - value
         fall -= move * pull
@@ -210,7 +224,7 @@ def _step(
         after[4 * at], after[4 * at + 1] = slope * (1 / scale), squares * (1 / scale)
         after[4 * at + 2], after[4 * at + 3] = total * (1 / scale), mass * (1 / scale)
     for kind, amount in enumerate((fall, rise, drift, shift)):
-        totals[kind] += amount
-    totals[REACH] = np.maximum(totals[REACH], rooted(reach))
+        outcome[kind] += amount
+    outcome[REACH] = np.maximum(outcome[REACH], rooted(reach))
     tests[0, 0], tests[0, 1] = tests[0, 0] + common_gain, tests[0, 1] + common_stake
-    tests[own, 0], tests[own, 1] = tests[own, 0] + own_gain, tests[own, 1] + own_stake
+    tests[column, 0], tests[column, 1] = tests[column, 0] + own_gain, tests[column, 1] + own_stake

@@ -32,11 +32,13 @@ class Table:
     def __init__(self, key_count: int, keys: Array, fields: Array) -> None:
         store = Store(key_count, len(fields))
         store.write(keys, *_apart(fields))
-        self._join(store, 1.0, Lock(), WeakSet())
+        self._join(store, 1.0, 0, Lock(), WeakSet())
 
-    def _join(self, store: Store, scale: float, lock: Lock, sharers: WeakSet[Table]) -> Table:
+    def _join(
+        self, store: Store, scale: float, version: int, lock: Lock, sharers: WeakSet[Table]
+    ) -> Table:
         self.scale = scale  # what forgetting has left of the stored sums
-        self._store, self._lock, self._sharers = store, lock, sharers
+        self._store, self._version, self._lock, self._sharers = store, version, lock, sharers
         self._overwritten: list[Overwritten] = []
         sharers.add(self)
         return self
@@ -57,7 +59,7 @@ class Table:
         if decay == 1:
             return self
         with self._current():
-            return self._sibling(self.scale * decay)
+            return self._sharer(self.scale * decay, self._version)
 
     def updated(self, keys: Array, fields: Array) -> Table:
         with self._current() as store:
@@ -73,7 +75,7 @@ class Table:
             yield self._successor(overwritten), store
 
     def _successor(self, overwritten: Overwritten) -> Table:
-        earlier, newer = list(self._sharers), self._sibling(self.scale)
+        earlier, newer = list(self._sharers), self._sharer(self.scale, self._version + 1)
         for table in earlier:
             # By now a store of its own may be the smaller burden.
             if sum(len(each.keys) for each in table._overwritten) > len(self._store.values):
@@ -82,8 +84,8 @@ class Table:
                 table._overwritten.append(overwritten)
         return newer
 
-    def _sibling(self, scale: float) -> Table:
-        return object.__new__(Table)._join(self._store, scale, self._lock, self._sharers)
+    def _sharer(self, scale: float, version: int) -> Table:
+        return object.__new__(Table)._join(self._store, scale, version, self._lock, self._sharers)
 
     @contextmanager
     def _current(self) -> Iterator[Store]:
@@ -94,8 +96,7 @@ class Table:
 
     def _catch_up(self) -> None:
         """Takes back what later tables wrote: in a copy of the store, if anyone still holds one."""
-        behind = len(self._overwritten)
-        is_newest = all(len(table._overwritten) >= behind for table in self._sharers)
+        is_newest = all(table._version <= self._version for table in self._sharers)
         store = self._store if is_newest else self._store.copy()
         for keys, values, sums, is_filled in reversed(self._overwritten):
             if is_filled[0]:
@@ -104,7 +105,7 @@ class Table:
             self._overwritten = []
         else:
             self._sharers.discard(self)
-            self._join(store, self.scale, self._lock, WeakSet())
+            self._join(store, self.scale, self._version, self._lock, WeakSet())
 
     def stored(self) -> tuple[int, Array, Array, float]:
         """What `restored` needs to go on exactly as this table would."""

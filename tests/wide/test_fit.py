@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import ElasticNet, LogisticRegression
+from scipy.sparse import random as random_sparse
+from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 
 from streaming_glm import StreamingGLM, learning
@@ -105,6 +106,17 @@ def test_without_alpha_skewed_labels_are_not_overfitted(family):
     train, test = (X[:2000], y[:2000]), (X[2000:], y[2000:])
     model = StreamingGLM(Tweedie(POWERS[family])).fit(*train)
     assert excess_over_tuned_ridge(model, POWERS[family], train, test) < 0.05
+
+
+@pytest.mark.parametrize("noise", [0.3, 2.0])
+@pytest.mark.parametrize("rows", [2000, 4000, 8000])
+def test_without_alpha_it_is_near_the_true_ridge_with_about_as_many_rows_as_terms(rows, noise):
+    rng = np.random.default_rng(0)
+    X = random_sparse(20_000, 6000, density=8 / 6000, format="csr", random_state=rng).ceil()
+    y = X @ rng.normal(size=6000) + noise * rng.normal(size=20_000)
+    fits = (model.fit(X[:rows], y[:rows]) for model in (StreamingGLM(), Ridge(noise**2)))
+    ours, best = (np.mean((y - fit.predict(X))[10_000:] ** 2) for fit in fits)
+    assert ours < 1.05 * best
 
 
 def test_an_interrupted_fit_resumes():
