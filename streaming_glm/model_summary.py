@@ -120,6 +120,8 @@ class ModelSummary:
                 "upper": f"{50 + 50 * self.level:g} %",
             }
         sizes = np.abs(self.values["estimate"])
+        if len(sizes) and self.terms[0] == "intercept":
+            sizes[0] = np.inf
         shown = np.arange(len(sizes)) if len(sizes) <= most else sizes.nonzero()[0]
         shown = np.sort(shown[np.argsort(-sizes[shown], kind="stable")[:most]])
         rows = [

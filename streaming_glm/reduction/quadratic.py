@@ -79,11 +79,13 @@ class Quadratic:
         """The same function with its origin at the curvature-weighted mean of the rows."""
         if self.curvature is None or not self.curvature[0, 0] > 0:
             return self
-        terms, stride = self.basis.terms, prod(self.gradient.shape[1:])
-        numbers = slice(stride, (1 + terms.numbers) * stride, stride)
-        sums = self.curvature[0, numbers]
-        drift = sums / self.curvature[0, 0]
-        squares = self.curvature.diagonal()[numbers]
+        terms, classes = self.basis.terms, prod(self.gradient.shape[1:])
+        totals, squares = self.curvature[0], self.curvature.diagonal()
+        if classes > 1:  # all classes count alike, so that their order does not matter
+            totals = np.einsum("ctc->t", self.curvature[:classes].reshape(classes, -1, classes))
+            squares = squares.reshape(-1, classes).sum(axis=1)
+        sums, squares = totals[1 : 1 + terms.numbers], squares[1 : 1 + terms.numbers]
+        drift = sums / totals[0]
         if roughly and terms.degree == 1 and not np.count_nonzero(drift * sums > 0.01 * squares):
             return self
         return self.on(Basis(terms, self.basis.origin + drift))

@@ -54,7 +54,10 @@ class Prior:
         strength = STRENGTH * 2 * max(sums.null_loss, 0.0) / (sums.rows or np.inf)
         strength *= sums.rows / (sums.rows + RISING_ROWS) / (1 + sums.rows / FADING_ROWS)
         # As under a Cauchy prior, the pull slackens on an effect that the data show to be large.
-        return cls(Predictor(basis, centre), strength * sizes**2 / (1 + effects**2))
+        squares, slack = sizes**2, effects**2
+        if squares.ndim > 1:  # one pull for all classes keeps their coefficients' sum at zero
+            squares[:], slack = squares.mean(axis=1)[:, None], slack.sum(axis=1)[:, None]
+        return cls(Predictor(basis, centre), strength * squares / (1 + slack))
 
     def value(self, predictor: Predictor) -> float:
         gap = predictor.on(self.centre.basis).values - self.centre.values

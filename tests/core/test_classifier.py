@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -115,3 +116,13 @@ def test_mistakes(tmp_path):
 def test_classes_keep_their_spelling():
     model = StreamingLogisticRegression(alpha=0.01).fit([[0], [1]], ["False", "True"])
     assert list(model.predict([[0], [1]])) == ["False", "True"]
+
+
+@pytest.mark.parametrize("alpha", [0.0, "auto"])
+def test_the_names_of_the_classes_do_not_matter(alpha):
+    X, codes = load_iris(return_X_y=True)
+    models = [
+        StreamingLogisticRegression(alpha=alpha).partial_fit(X, np.array(list(names))[codes])
+        for names in ("pqr", "qrp")
+    ]
+    assert_allclose(models[0].predict_proba(X), models[1].predict_proba(X)[:, [1, 2, 0]], atol=1e-8)
