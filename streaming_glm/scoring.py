@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,18 @@ def predict(state: State, batch: pa.RecordBatch) -> Array:
         return np.full(len(batch), np.nan)
     blocks = blocks_of([batch], columns_to_score(state, batch.schema))
     return means(state, linear_predictors(state, blocks))
+
+
+def unseen_levels(state: State, batch: pa.RecordBatch) -> Counter[str]:
+    """How many rows of each category have a level that the model has not learned."""
+    from streaming_glm.design.labels import coded, level_of
+
+    (columns, estimate), counts = state.learned(), Counter[str]()
+    for feature, known in zip(columns.categorical, estimate.terms.level_positions, strict=True):
+        codes, levels = coded(feature.name, batch.column(feature.name))
+        is_new = np.array([level_of(level) not in known for level in levels] + [False])
+        counts[feature.name] = int(is_new[codes].sum())
+    return +counts
 
 
 def means(state: State, eta: Array) -> Array:

@@ -45,6 +45,7 @@ def add_input_options(parser: ArgumentParser) -> None:
         help="what means missing (default: NA, NULL and the like)",
     )
     add("--libsvm-width", type=int, metavar="N", help="features (default: the largest index)")
+    add("--libsvm-first-index", type=int, choices=[0, 1], help="default: 0 if a row has it, else 1")
 
 
 def add_model_options(parser: ArgumentParser) -> None:
@@ -191,10 +192,10 @@ def name_list(text: str) -> list[str]:
     return names
 
 
-def _classes(text: str) -> list[str] | list[int]:
-    labels = name_list(text)
-    are_whole = all(re.fullmatch(r"0|-?[1-9]\d*", label) for label in labels)
-    return list(map(int, labels)) if are_whole else labels
+def _classes(text: str) -> list[Any]:
+    from streaming_glm.design.labels import as_written
+
+    return as_written(name_list(text))
 
 
 def _hashed(text: str) -> tuple[str, int | None]:

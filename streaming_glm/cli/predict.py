@@ -14,6 +14,7 @@ import logging
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from streaming_glm.state import State
 
 log = logging.getLogger(__name__)
+
+_UNWRITABLE = (".xlsx", ".xls", ".zip", ".xz", ".feather", ".arrow", ".orc", ".avro")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -60,6 +63,8 @@ def run(args: Namespace) -> None:
     if places.resolve(args.output)[1] == places.resolve(args.model)[1]:
         raise SettingsError("--output would replace the model. Name another file.")
     name = places.shown(args.output).rpartition("/")[2].lower()
+    if name.endswith(_UNWRITABLE):
+        raise SettingsError(f"Cannot write {name}. End the name like .csv, .csv.gz or .parquet.")
     declared, compression = format_of(name)
     format = args.output_format or ("tsv" if ".tsv" in name else declared or "csv")
     with (
@@ -90,11 +95,12 @@ def _scored(
 ) -> Iterator[pa.RecordBatch]:
     import pyarrow as pa
 
-    from streaming_glm import files
-    from streaming_glm.files.wanted import required, schema_for
+    from streaming_glm import files, scoring
+    from streaming_glm.files.wanted import as_learned, required, schema_for
 
+    found = as_learned(state, found)
     schema = required(schema_for(state, found, scoring=True), found)
-    rows = unscored = 0
+    rows, unscored, unseen = 0, 0, Counter[str]()
     for file in found:
         for batch, original in files.read_with_originals(file, schema):
             added = _predictions(state, batch, column)
@@ -105,9 +111,16 @@ def _scored(
             names = [*original.schema.names, *added]
             yield pa.record_batch([*original.columns, *added.values()], names)
             rows, unscored = rows + len(batch), unscored + added[column].null_count
+            unseen += scoring.unseen_levels(state, batch)
             progress(len(batch))
     if not rows:
         yield pa.record_batch([pa.array([], pa.float64())], [column])
+    for name, count in unseen.items():
+        log.warning(
+            f"{count:,} of {rows:,} rows have a level of %r that the model has not seen. "
+            "It counts for nothing.",
+            name,
+        )
     if unscored:
         log.warning(
             f"{unscored:,} of {rows:,} rows have a missing or bad value, and no prediction."

@@ -15,10 +15,11 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from streaming_glm.cli import console, fit, options
-from streaming_glm.errors import SettingsError
+from streaming_glm.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
     from streaming_glm.learning.from_files import Engine
+    from streaming_glm.state import State
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +55,19 @@ def learn(args: Namespace, engine: Engine) -> None:
         if known := sum(file.size > 0 for file in found) - len(new):
             log.info("Skipped %s file%s learned before.", f"{known:,}", "s" * (known != 1))
         state = from_files.update(state, new, engine)
-    if new or args.output or encode(state) != encode(stored):
+    if state.n_rows == stored.n_rows and state.n_skipped > stored.n_skipped:
+        _refuse_unless_wanted(state)
+    if storage.places.resolve(destination) != storage.places.resolve(args.model):
         storage.save(state, destination)
+    elif new or encode(state) != encode(stored):
+        storage.replace(stored, state, destination)
     fit.report(state, state.n_rows - stored.n_rows, len(new), perf_counter() - started, destination)
+
+
+def _refuse_unless_wanted(state: State) -> None:
+    """Once recorded, the files could not be mended."""
+    if state.settings.on_bad_rows != "skip_all":
+        raise DataError(
+            "Every new row was skipped, so the files were not recorded. Mend them, or pass over "
+            "them with --on-bad-rows skip_all."
+        )

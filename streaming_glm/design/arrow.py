@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from streaming_glm.arrays import Array
 from streaming_glm.design import labels
-from streaming_glm.design.block import NULL, Block, Coded, Fault
+from streaming_glm.design.block import NOT_A_NUMBER, NULL, Block, Coded, Fault
 from streaming_glm.design.columns import Columns, Feature, is_text
 from streaming_glm.design.hashing import buckets
 from streaming_glm.design.scalars import numbers_of
@@ -123,7 +123,7 @@ class _Reader:
         for word, numeral in (("true", "1"), ("false", "0"), ("", "nan")):
             text = pc.if_else(pc.equal(text, word), numeral, text)
         readable = pc.match_substring_regex(text, NUMBER_PATTERN).fill_null(True)
-        self.faults.append(Fault(name, "not a number", ~readable.to_numpy(zero_copy_only=False)))
+        self.faults.append(Fault(name, NOT_A_NUMBER, ~readable.to_numpy(zero_copy_only=False)))
         return pc.if_else(readable, text, pa.scalar(None, pa.string()))
 
     def _seconds(self, name: str) -> Array | None:
@@ -144,7 +144,7 @@ class _Reader:
         codes, levels = self._coded(name)
         if self.columns.keeps_spelling:
             return Coded(codes, levels)
-        return Coded(codes, [labels.TRUTHS.get(level, level) for level in levels])
+        return Coded(codes, list(map(labels.level_of, levels)))
 
     def _hashed(self, feature: Feature) -> Any:
         from scipy.sparse import csr_matrix

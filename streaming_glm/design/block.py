@@ -14,6 +14,7 @@ from streaming_glm.design.columns import Columns
 from streaming_glm.design.stacked import Stacked
 
 NULL = "null or NaN"
+NOT_A_NUMBER = "not a number"
 UNKNOWN_CLASS = "not among the classes"
 
 

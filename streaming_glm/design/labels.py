@@ -14,6 +14,7 @@ from streaming_glm.errors import DataError
 
 # How files spell booleans, which must be the same levels as Arrow's.
 TRUTHS = {spell(word): word for word in ("true", "false") for spell in (str.title, str.upper)}
+WRITTEN = {b"written": b""}  # marks a field of labels that are text only because their file is
 # Midnight, and the zeros that only show a time's unit.
 IDLE_DIGITS = re.compile(r" 00:00:00(\.0+)?$|\.0+(?!\d)|(?<=\.\d{3})(000)+(?!\d)|(?<=\.\d{6})000")
 
@@ -36,12 +37,26 @@ def coded(name: str, column: pa.Array) -> Coded:
     return Coded(codes, [level or "" for level in levels])
 
 
+def level_of(text: str) -> str:
+    return TRUTHS.get(text, text)
+
+
 def class_positions(name: str, column: pa.Array, classes: tuple[Any, ...]) -> tuple[Array, Fault]:
     """Each label's position among the classes, with NaN for a null or an unknown label."""
     codes, levels = coded(name, column)
     known = {text: place for place, text in enumerate(as_text(pa.array(classes)))}
-    places = np.array([known.get(level, np.nan) for level in levels] + [np.nan])[codes]
+    truths = {level_of(text or ""): place for text, place in known.items()}
+    found = [known.get(level, truths.get(level_of(level), np.nan)) for level in levels]
+    places = np.array([*found, np.nan])[codes]
     return places, Fault(name, UNKNOWN_CLASS, np.isnan(places) & (codes >= 0))
+
+
+def as_written(texts: list[str]) -> list[Any]:
+    """Whole numbers, or booleans, if all the texts spell such."""
+    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts):
+        return list(map(int, texts))
+    words = list(map(level_of, texts))
+    return [word == "true" for word in words] if set(words) <= {"true", "false"} else texts
 
 
 def as_text(values: pa.Array) -> list[str | None]:

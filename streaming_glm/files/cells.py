@@ -29,7 +29,9 @@ _OTHER_TIME = r"^(\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{4}|\d{4}/\d\d?/\d\d?|\d
 
 
 def missing_markers(given: Sequence[str] | None) -> list[str]:
-    return ["", *(_MISSING if given is None else given)]
+    if given is None:
+        return ["", *_MISSING]
+    return ["", *given, *(f"{code}.0" for code in given if re.fullmatch(r"-?\d+", code))]
 
 
 def is_text(kind: pa.DataType) -> bool:

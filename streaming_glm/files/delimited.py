@@ -3,14 +3,19 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
+from math import inf
 
 import pyarrow as pa
 from pyarrow import csv
 
+from streaming_glm.errors import DataError
 from streaming_glm.files import cells, text
 from streaming_glm.files.dialect import decoded_lines, sniff, split
 from streaming_glm.files.listing import File, Part
 from streaming_glm.lazy import lazy
+
+_QUOTED_LINES = rb'"(?<![^\t\n ]")[^"\n]*+\n'
 
 
 class DelimitedReader:
@@ -19,7 +24,7 @@ class DelimitedReader:
         sample = text.sample(file)
         self.dialect = sniff(file, sample, names)
         self.columns = self.dialect.columns
-        body = sample[self.dialect.body :] if self.columns else b""
+        body = self.dialect.without_headers(sample[self.dialect.body :]) if self.columns else b""
         self._head = body[: self.dialect.whole_records(body)] or body
         self.has_rows = bool(body.strip())
 
@@ -63,7 +68,21 @@ class DelimitedReader:
             whole_records=dialect.whole_records,
             record_start=dialect.record_start,
         )
-        return (chunk for chunk in chunks if not chunk.isspace())
+        for chunk in map(dialect.without_headers, chunks):
+            if chunk and not chunk.isspace():
+                self._refuse_swallowed_rows(chunk)
+                yield chunk
+
+    def _refuse_swallowed_rows(self, chunk: bytes) -> None:
+        """Many programs write TSV with no quoting, where two stray quotes would hide some rows."""
+        if self.dialect.delimiter != "\t" or not re.search(_QUOTED_LINES, chunk):
+            return
+        for cell in chain.from_iterable(split(decoded_lines(chunk), "\t")):
+            if cell.count("\t") >= max(len(self.columns) - 1, 1) * (cell.count("\n") or inf):
+                raise DataError(
+                    f"{self.file.location} has a quote before {cell[:40]!r} that would make one "
+                    "cell of several rows. Remove it, or save the file with quoting."
+                )
 
     def _parse(
         self, chunk: bytes, positions: list[int], numeric: list[int], mark: str, every_row: bool

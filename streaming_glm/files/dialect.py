@@ -2,9 +2,10 @@
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -27,6 +28,14 @@ class Dialect:
     delimiter: str
     columns: list[str]
     body: int  # Bytes of text before the first row of data.
+    header: bytes = b""  # Its line, if that could not be mistaken for a row.
+
+    def without_headers(self, data: bytes) -> bytes:
+        """Files that were joined end to end repeat theirs."""
+        if not self.header or self.header not in data:
+            return data
+        line = rb"(?<![^\r\n])(?:%s)?%s(?:[\r\n]+|\Z)" % (BOM_UTF8, re.escape(self.header))
+        return re.sub(line, b"", data)
 
     def whole_records(self, data: bytes) -> int:
         """The length of the longest prefix that ends with a record, and not inside quotes."""
@@ -95,6 +104,8 @@ def sniff(file: File, sample: bytes, names: Sequence[str]) -> Dialect:
     _, _, delimiter, line, rows = max(candidates, key=lambda candidate: candidate[:2])
     (header, _), *body = rows
     dialect = Dialect(delimiter, list(map(tidy, header)), len("".join(lines[:line]).encode()))
+    if len(header) > 1 and not all(map(_DIGITS.fullmatch, header)):
+        dialect = replace(dialect, header=lines[line - 1].rstrip("\r\n").encode())
     misfits = [(row, line) for row, line in body if not dialect.fits(row)]
     if wanted <= set(map(loose, header)) and len(misfits) > max(1, len(body) // 2):
         raise DataError(

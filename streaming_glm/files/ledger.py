@@ -1,6 +1,7 @@
 """The record of the files that a model has learned, so that none is learned twice.
 
-It is `provenance["files"]`, and maps a location to [size, modified (ms), fingerprint].
+It is `provenance["files"]`, and maps a location to [size, modified (ms), fingerprint, opening].
+The opening is a digest of a text file's first text, by which it is known in any compression.
 """
 
 import hashlib
@@ -11,7 +12,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from streaming_glm.errors import DataError
-from streaming_glm.files.listing import File
+from streaming_glm.files.listing import File, format_of
 from streaming_glm.storage import places
 
 log = logging.getLogger(__name__)
@@ -21,13 +22,14 @@ PIPE = "standard input"  # The location of piped rows, which only their bytes ca
 # A fingerprint covers a file up to this size whole, and 64 evenly spaced stretches of a larger
 # one, so that no rank has to read more than its share. Stored models rely on these numbers.
 _WHOLE, _STRETCHES, _STRETCH = 16 << 20, 64, 1 << 16
+_OPENING, _ALL = 1 << 20, "."  # An opening that covers the whole text ends with the mark.
 
 
 def entries(files: Sequence[File]) -> dict[str, list[Any]]:
     """What to record, once they are read. An empty file is left out: it may yet be written."""
     learned = {}
     for file in (file for file in files if file.size):
-        fingerprint = _fingerprint(file)
+        fingerprint, opening = _fingerprint(file), _opening(file)
         now = file.filesystem.get_file_info(file.path)
         if (now.size, (now.mtime_ns or 0) // 1_000_000) != (file.size, file.modified):
             raise DataError(
@@ -35,11 +37,15 @@ def entries(files: Sequence[File]) -> dict[str, list[Any]]:
                 "file under a name that starts with a dot, and rename it when it is complete."
             )
         key = f"{PIPE} {fingerprint}" if file.location == PIPE else file.location
-        learned[key] = [file.size, file.modified, fingerprint]
+        learned[key] = [file.size, file.modified, fingerprint, opening]
     return learned
 
 
 def recorded(provenance: Mapping[str, Any], learned: Mapping[str, list[Any]]) -> dict[str, Any]:
+    earlier = {entry[2]: location for location, entry in provenance.get(KEY, {}).items()}
+    for location, entry in learned.items():
+        if (first := earlier.setdefault(entry[2], location)) != location:
+            log.warning("Learned %s as new rows, though it has the bytes of %s.", location, first)
     return {**provenance, KEY: {**provenance.get(KEY, {}), **learned}}
 
 
@@ -48,15 +54,20 @@ def unlearned(provenance: Mapping[str, Any], files: Sequence[File]) -> list[File
     ledger = provenance.get(KEY, {})
     listed, sizes = {file.location for file in files}, {file.size for file in files}
     elsewhere: dict[int, list[str]] = {}
-    for location, entry in ledger.items():
-        if entry[0] in sizes and location not in listed:
-            elsewhere.setdefault(entry[0], []).append(location)
+    openings: dict[str, list[str]] = {}
+    for location, (size, _, _, opening) in ledger.items():
+        if size in sizes and location not in listed:
+            elsewhere.setdefault(size, []).append(location)
+        if opening:
+            openings.setdefault(opening, []).append(location)
     new = []
     for file in files:
         if file.location in ledger:
-            _check_unchanged(file, *ledger[file.location])
+            _check_unchanged(file, *ledger[file.location][:3])
         elif former := _former_location(file, elsewhere.get(file.size, []), ledger):
             log.warning("Skipped %s: the same bytes were learned from %s.", file.location, former)
+        elif former := _repacked_from(file, openings, ledger):
+            log.warning("Skipped %s: the same text was learned from %s.", file.location, former)
         elif file.size:
             _check_not_streamed(file, provenance.get("stream", {}).get("folders", {}))
             new.append(file)
@@ -101,8 +112,49 @@ def _former_location(file: File, candidates: list[str], ledger: Mapping[str, Any
     return None
 
 
+def _repacked_from(
+    file: File, openings: Mapping[str, list[str]], ledger: Mapping[str, Any]
+) -> str | None:
+    """Where the same text was learned, if the file has since been compressed or unpacked."""
+    opening = _opening(file) if openings and file.size else ""
+    for location in openings.get(opening, []):
+        is_twin = _stem(location) == _stem(file.location)
+        is_gone = not (location.startswith(PIPE) or os.path.exists(location))
+        if format_of(location)[1] != file.compression and (is_twin or is_gone):
+            # gzip and its kin keep a file's date, at least to the second.
+            modified = ledger[location][1]
+            if opening.endswith(_ALL) or file.modified in (modified, modified // 1000 * 1000):
+                return location
+            raise DataError(
+                f"{file.location} begins like {location}, which the model has learned, but has "
+                "another date and may have other rows. Leave it out of the input, or fit anew."
+            )
+    return None
+
+
+def _stem(location: str) -> str:
+    return os.path.splitext(location)[0] if format_of(location)[1] else location
+
+
+def _opening(file: File) -> str:
+    if file.format == "parquet":
+        return ""
+    with file.filesystem.open_input_stream(file.path, compression=file.compression) as source:
+        try:
+            text = source.read(_OPENING)
+        except OSError:  # Its reader will say what is wrong.
+            return ""
+    digest = _digest_for(file)
+    digest.update(text)
+    return digest.hexdigest()[:16] + _ALL * (len(text) < _OPENING)
+
+
+def _digest_for(file: File) -> Any:
+    return hashlib.sha256("".join(f"{k}={v}/" for k, v in file.partitions).encode())
+
+
 def _fingerprint(file: File) -> str:
-    digest = hashlib.sha256("".join(f"{k}={v}/" for k, v in file.partitions).encode())
+    digest = _digest_for(file)
     with file.filesystem.open_input_file(file.path) as source:
         if file.size <= _WHOLE:
             digest.update(source.read(file.size))

@@ -15,6 +15,7 @@ from streaming_glm.files.listing import File, Part
 log = logging.getLogger(__name__)
 
 PROVENANCE_KEY = "libsvm_first_index"
+SIGNED = {b"signed": b""}  # marks a field of binary labels, in which -1 stands for 0
 VECTOR = pa.struct(
     {
         "type": pa.int8(),
@@ -40,19 +41,33 @@ def survey(
 ) -> pa.Field:
     """A vector column, with the two numbers that LIBSVM does not declare as its metadata.
 
-    The files are read for what is not given: only their tops, if the width is known.
+    The files are read for what is not given: only their tops, if a flag gives the width.
     """
     files = [file for file in files if file.format == "libsvm" and file.size]
     if not files:
         return pa.field(name, VECTOR)
-    width = width or files[0].options.libsvm_width
-    first, last = 1 if first_index is None else first_index, 1
-    for file in files if first_index is None else []:
-        for chunk in [text.sample(file)] if width else text.chunks(Part(file)):
-            indices = _parse(chunk).indices
-            first, last = int(indices.min(initial=first)), int(indices.max(initial=last))
+    options = files[0].options
+    first = first_index if options.libsvm_first_index is None else options.libsvm_first_index
+    is_learned, width, last = bool(width), width or options.libsvm_width, 1
+    if first is None or not width:
+        lowest, last = _extremes(files, only_tops=bool(width) and not is_learned)
+        if first is None and is_learned and lowest and last != width:
+            raise DataError(
+                f"Nothing in {files[0].location} shows whether the model's first feature is its "
+                "feature 0 or 1. Give --libsvm-first-index (scikit-learn writes from 0)."
+            )
+        first = lowest if first is None else first
     metadata = {"width": str(width or last - first + 1), "first_index": str(first)}
     return pa.field(name, VECTOR, metadata=metadata)
+
+
+def _extremes(files: Sequence[File], only_tops: bool) -> tuple[int, int]:
+    lowest = highest = 1
+    for file in files:
+        for chunk in [text.sample(file)] if only_tops else text.chunks(Part(file)):
+            indices = _parse(chunk).indices
+            lowest, highest = int(indices.min(initial=lowest)), int(indices.max(initial=highest))
+    return lowest, highest
 
 
 def provenance_of(schema: pa.Schema) -> dict[str, int]:
@@ -89,15 +104,19 @@ class LibsvmReader:
             broken = rows.lines.filter(rows.broken).to_pylist()
             text.report_malformed(self.file, broken, "are not like `label index:value ...`")
             yield [
-                self._vectors(rows, field, every_row)
-                if position
-                else cells.convert(rows.labels, field.type, self.file.options.na, ".", "The label")
+                self._vectors(rows, field, every_row) if position else self._labels(rows, field)
                 for position, field in fields.items()
             ]
 
     def originals(self) -> Iterator[pa.RecordBatch]:
         for rows in map(_parse, text.chunks(Part(self.file))):
             yield pa.record_batch([rows.labels], ["label"])
+
+    def _labels(self, rows: _Rows, field: pa.Field) -> pa.Array:
+        labels = rows.labels
+        if field.metadata == SIGNED:
+            labels = pc.replace_substring_regex(labels, r"^-1(\.0*)?$", "0")
+        return cells.convert(labels, field.type, self.file.options.na, ".", "The label")
 
     def _vectors(self, rows: _Rows, field: pa.Field, scoring: bool) -> pa.Array:
         width, first = (int(field.metadata[key]) for key in (b"width", b"first_index"))

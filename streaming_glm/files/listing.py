@@ -40,6 +40,7 @@ class ReadOptions:
     header_line: int | None = None
     na: Sequence[str] | None = None
     libsvm_width: int | None = None
+    libsvm_first_index: int | None = None
 
     def __post_init__(self) -> None:
         if self.format is not None and format_of(f".{self.format}")[0] is None:

@@ -1,18 +1,49 @@
 """Which columns a model needs from some files, and as what types."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 
+from streaming_glm.design import labels
 from streaming_glm.design.columns import name_of
 from streaming_glm.errors import DataError
 from streaming_glm.files import cells, libsvm, reading
 from streaming_glm.files.listing import File
 from streaming_glm.state import State
 
+NA_KEY = "na"
+
+
+def as_learned(state: State, found: Sequence[File]) -> list[File]:
+    """With the model's own markers of a missing value, unless others are given."""
+    known = state.provenance.get(NA_KEY)
+    return [
+        replace(file, options=replace(file.options, na=known)) if file.options.na is None else file
+        for file in found
+    ]
+
+
+def to_remember(found: Sequence[File], schema: pa.Schema) -> dict[str, Any]:
+    """What later files must be read with, though they do not show it."""
+    na = found[0].options.na
+    return libsvm.provenance_of(schema) | ({} if na is None else {NA_KEY: list(na)})
+
 
 def schema_for(state: State, found: Sequence[File], scoring: bool = False) -> pa.Schema | None:
     """The columns to read for this model. None if no file has rows to show them."""
+    schema, settings = _columns_for(state, found, scoring), state.settings
+    if schema is None or scoring or found[0].format == "parquet":
+        return schema
+    at = schema.get_field_index(settings.label)
+    if settings.classes is not None:
+        return schema.set(at, schema[at].with_metadata(labels.WRITTEN))
+    is_signed = found[0].format == "libsvm" and settings.family.models_probability
+    return schema.set(at, schema[at].with_metadata(libsvm.SIGNED)) if is_signed else schema
+
+
+def _columns_for(state: State, found: Sequence[File], scoring: bool) -> pa.Schema | None:
     settings, columns = state.settings, state.columns
     roles = [settings.offset]
     if not scoring:

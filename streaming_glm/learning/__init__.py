@@ -9,6 +9,7 @@ from time import perf_counter
 
 import numpy as np
 
+from streaming_glm.design.block import NOT_A_NUMBER
 from streaming_glm.engines import Rows
 from streaming_glm.errors import DataError, SettingsError
 from streaming_glm.learning import history
@@ -74,6 +75,8 @@ def fit(
         skipped = "".join(
             f" In {n:,}, {c!r} is {reason}." for (c, reason), n in state.skipped.items()
         )
+        if (settings.label, NOT_A_NUMBER) in state.skipped:
+            skipped += " For classes, use StreamingLogisticRegression (--family multinomial)."
         raise DataError(f"There are no rows to fit, or all have a weight of zero.{skipped}")
     if not state.estimate.converged:
         log.warning("The fit did not converge; summary() says more.")

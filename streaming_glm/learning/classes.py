@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from streaming_glm.design.columns import WEIGHT_ARGUMENT, Columns, Feature
+from streaming_glm.design.labels import WRITTEN, as_written
 from streaming_glm.engines import Rows
 from streaming_glm.errors import DataError, SettingsError
 from streaming_glm.families import Binomial, Gaussian, Multinomial
@@ -61,9 +62,14 @@ def _totals(settings: Settings, rows: Rows) -> dict[Any, float]:
         raise summary.failure
     if summary.evidence is None:
         return {}
-    kind, found = schema.field(settings.label).type, summary.evidence
-    labels = pa.array(found.terms.levels[0]).cast(getattr(kind, "value_type", kind)).to_pylist()
-    return dict(zip(labels, found.quadratic.gradient[1:].tolist(), strict=True))
+    field, found = schema.field(settings.label), summary.evidence
+    kind = getattr(field.type, "value_type", field.type)
+    labels = pa.array(found.terms.levels[0]).cast(kind).to_pylist()
+    labels = as_written(labels) if field.metadata == WRITTEN else labels
+    totals = dict.fromkeys(labels, 0.0)
+    for label, total in zip(labels, found.quadratic.gradient[1:].tolist(), strict=True):
+        totals[label] += total
+    return totals
 
 
 def _inferred(labels: list[Any], is_stream: bool) -> tuple[Any, ...]:

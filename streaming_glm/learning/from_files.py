@@ -15,8 +15,8 @@ import pyarrow as pa
 from streaming_glm import learning, storage
 from streaming_glm.engines import Rows
 from streaming_glm.errors import StorageError
-from streaming_glm.files import File, ledger, libsvm
-from streaming_glm.files.wanted import required, schema_for
+from streaming_glm.files import File, ledger
+from streaming_glm.files.wanted import as_learned, required, schema_for, to_remember
 from streaming_glm.settings import Settings
 from streaming_glm.state import State
 from streaming_glm.storage import places
@@ -39,7 +39,7 @@ def fit(settings: Settings, found: Sequence[File], engine: Engine, location: str
     """Fits and stores a model. Run again after an interruption, it goes on from its last pass."""
     schema = required(schema_for(State(settings), found), found)
     rows, draft = engine(found, schema), _Draft(location, settings, found)
-    state = _recording(learning.fit(settings, rows, draft.load(), draft.save), rows, schema)
+    state = _recording(learning.fit(settings, rows, draft.load(), draft.save), rows, found, schema)
     storage.save(state, location)
     draft.remove()
     return state
@@ -47,17 +47,18 @@ def fit(settings: Settings, found: Sequence[File], engine: Engine, location: str
 
 def update(state: State, new: Sequence[File], engine: Engine) -> State:
     """Learns the files as one batch, or as one each if rows age with the rows that follow them."""
+    new = as_learned(state, new)
     batches = [[file] for file in new] if isinstance(state.settings.half_life, float) else [new]
     for batch in batches:
         if batch and (schema := schema_for(state, batch)) is not None:
             rows = engine(batch, schema)
-            state = _recording(learning.update(state, rows), rows, schema)
+            state = _recording(learning.update(state, rows), rows, batch, schema)
     return state
 
 
-def _recording(state: State, rows: RecordedRows, schema: pa.Schema) -> State:
+def _recording(state: State, rows: RecordedRows, found: Sequence[File], schema: pa.Schema) -> State:
     provenance = ledger.recorded(state.provenance, rows.entries())
-    return replace(state, provenance=libsvm.provenance_of(schema) | provenance)
+    return replace(state, provenance=provenance | to_remember(found, schema))
 
 
 class _Draft:

@@ -199,3 +199,24 @@ def test_the_names_of_levels_count_towards_the_room_for_keeping(cli, monkeypatch
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 << 20  # keeping all 30 lists of names would take 40 MB
+
+
+@pytest.mark.parametrize("flags", ["--label y", "--label c --family multinomial"])
+def test_files_joined_end_to_end_give_the_same_model(cli, frame, flags):
+    parts = [frame[at : at + 20].to_csv(index=False) for at in range(0, 600, 20)]
+    assert cli(f"fit {flags} --model joined", stdin="\ufeff".join(parts)).status == 0
+    cli(f"fit {flags} --model whole", stdin=frame.to_csv(index=False))
+    joined, whole = storage.load("joined"), storage.load("whole")
+    assert (joined.n_rows, joined.n_skipped) == (600, 0)
+    assert_allclose(joined.coef, whole.coef, atol=1e-10)
+
+
+def test_stray_quotes_in_tsv_hide_no_rows(cli):
+    line, rows = "fit --label y --features x --model m", 'x\ty\tnote\n1\t1\t"a\n{}b"\n4\t4\tc\n'
+    assert "several rows" in cli(line, stdin=rows.format("2\t2\tok\n3\t9\t")).err
+    assert "Learned 2 rows" in cli(line, stdin=rows.format("second line\tof the note ")).err
+
+
+def test_words_as_labels_point_to_the_classifier(cli, frame):
+    frame.assign(c=frame.c.mask(frame.c == "w")).to_parquet("in.parquet")
+    assert "--family multinomial" in cli("fit --input in.parquet --label c --model m").err

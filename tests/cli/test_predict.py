@@ -75,7 +75,7 @@ def test_a_model_from_arrays_takes_its_columns_by_position(cli):
     StreamingGLM().fit([[1, 0], [0, 1], [0, 0]], [1, 10, 0]).save("m")
     out = cli("predict --model m --features b,a", stdin="a,b,y\n2,3,0\n").out
     assert float(out.rsplit(",", 1)[1]) == pytest.approx(23)
-    out = cli("predict --model m --format libsvm", stdin="0 1:3\n").out
+    out = cli("predict --model m --format libsvm --libsvm-first-index 1", stdin="0 1:3\n").out
     assert float(out.rsplit(",", 1)[1]) == pytest.approx(3)
 
 
@@ -91,3 +91,15 @@ def test_a_classifier_gives_the_class_and_the_probabilities(cli, frame, flags):
     assert list(scored.prediction) == list(peer.predict(frame[["b", "y"]]))
     probabilities = scored[[f"probability[{label}]" for label in peer.classes_]]
     assert_allclose(probabilities, peer.predict_proba(frame[["b", "y"]]), atol=1e-6)
+
+
+def test_unseen_levels_are_counted(cli, frame):
+    StreamingGLM(label="y").fit(frame).save("m")
+    result = cli("predict --model m", stdin="a,b,c\n1,1,u\n1,1,x\n1,1,\n")
+    assert "1 of 3 rows have a level of 'c'" in result.err
+
+
+def test_a_format_that_cannot_be_written_is_refused(cli, frame):
+    StreamingGLM(label="y").fit(frame).save("m")
+    result = cli("predict --model m --output scored.xlsx", stdin=frame.to_csv())
+    assert result.status == 2 and not Path("scored.xlsx").exists()

@@ -1,14 +1,21 @@
 import os
+import shutil
+import subprocess
+import sys
 import time
 from dataclasses import replace
+from io import StringIO
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import Ridge
+from sklearn.datasets import dump_svmlight_file
+from sklearn.linear_model import LogisticRegression, Ridge
 
-from streaming_glm import StreamingGLM, storage
+from streaming_glm import StreamingGLM, StreamingLogisticRegression, storage
+from streaming_glm.learning import from_files
 
 
 @pytest.fixture
@@ -49,6 +56,90 @@ def test_a_refused_update_leaves_the_model(cli, frame, fitted, name, columns, fl
     result = cli(f"update --input in --model m {flags}")
     assert result.status and cause in result.err
     assert Path("m").read_bytes() == before
+
+
+def test_the_model_remembers_what_means_missing(cli):
+    Path("a.csv").write_text("x,y\n1,2\n2,4\n-999,5\n3,6\n")
+    Path("b.csv").write_text("x,y\n4,8\n-999.0,7\n")
+    cli("fit --input a.csv --label y --model m --na -999")
+    assert cli("predict --model m --input b.csv").out.endswith("\n-999.0,7,\n")
+    cli("update --model m --input b.csv")
+    assert storage.load("m").n_rows == 4
+    assert_allclose(storage.load("m").coef, [2])
+
+
+def test_of_two_overlapping_updates_the_later_stores_nothing(cli, frame, fitted, monkeypatch):
+    frame[200:300].to_csv("slow.csv"), frame[300:].to_csv("quick.csv")
+    update = from_files.update
+
+    def overtaken(*arguments):
+        command = [sys.executable, "-m", "streaming_glm", "update", "--model", "m"]
+        subprocess.run([*command, "--input", "quick.csv"], check=True, capture_output=True)
+        return update(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(from_files, "update", overtaken)
+        result = cli("update --model m --input slow.csv")
+    assert result.status == 1 and "Run it again" in result.err
+    assert cli("update --model m --input slow.csv").status == 0
+    assert storage.load("m").n_rows == 600
+
+
+@pytest.mark.parametrize("copies", [1, 500])  # within and beyond the text that identifies a file
+def test_compressing_or_unpacking_a_learned_file_does_not_make_it_new(cli, frame, copies):
+    os.mkdir("in")
+    for name in ("in/a.csv", "in/b.csv.gz"):
+        pd.concat([frame.assign(b=frame.b + len(name))] * copies).to_csv(name, index=False)
+    cli("fit --input in --label y --model m")
+    subprocess.run("gzip in/a.csv; gunzip in/b.csv.gz; mv in/a* in/old.csv.gz", shell=True)
+    assert cli("update --input in --model m").err.count("the same text was learned") == 2
+    os.utime("in/b.csv", (1, 1))
+    assert ("may have other rows" in cli("update --input in --model m").err) == (copies > 1)
+    assert storage.load("m").n_rows == 1200 * copies
+
+
+def test_a_second_copy_of_a_file_is_pointed_out(cli, fitted):
+    shutil.copy("in/1.csv", "in/1 (copy).csv")
+    assert "though it has the bytes of" in cli("update --input in --model m").err
+
+
+def test_a_file_with_no_good_row_can_be_mended(cli, frame, fitted):
+    frame[200:205].assign(a="$4").to_csv("in/2.csv")
+    assert cli("update --input in --model m").status == 1
+    frame[200:205].to_csv("in/2.csv")
+    assert cli("update --input in --model m").status == 0
+    assert storage.load("m").n_rows == 205
+
+
+@pytest.mark.parametrize("classes", [[1, 2, 10], [False, True], ["no", "yes"]], ids=str)
+def test_classes_are_the_same_from_text_and_from_parquet(cli, frame, classes):
+    frame = frame.assign(y=np.array(classes)[frame.y % len(classes)])
+    frame[:200].to_csv("1.csv"), frame[200:400].to_parquet("2.parquet"), frame[400:].to_csv("3.csv")
+    for first, second in (("1.csv", "2.parquet"), ("2.parquet", "1.csv")):
+        cli(f"fit --input {first} --label y --family multinomial --model m")
+        cli(f"update --input {second} 3.csv --model m")
+        model = StreamingLogisticRegression.load("m")
+        assert model.n_rows_ == 600 and repr(model.classes_.tolist()) == repr(classes)
+
+
+def test_libsvm_rows_for_a_model_of_arrays_must_show_their_numbering(cli):
+    X = np.vstack([np.eye(3), np.zeros(3)])
+    StreamingGLM().fit(X, [10, 20, 30, 0]).save("m")
+    dump_svmlight_file(X[1:2], [20], "unclear.svm")
+    assert "--libsvm-first-index" in cli("predict --model m --input unclear.svm").err
+    dump_svmlight_file(X[:2], [10, 20], "zero.svm")
+    dump_svmlight_file(X[1:3], [20, 30], "one.svm", zero_based=False)
+    for given in ("unclear.svm --libsvm-first-index 0", "zero.svm", "one.svm"):
+        scored = pd.read_csv(StringIO(cli(f"predict --model m --input {given}").out))
+        assert_allclose(scored.prediction, scored.label)
+
+
+def test_libsvm_labels_of_minus_one_are_the_binomial_zero(cli, frame):
+    X, y = frame[["a", "b"]].to_numpy(), frame.y > 2
+    dump_svmlight_file(X, 2 * y - 1, "signed.svm")
+    cli("fit --input signed.svm --family binomial --model m")
+    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    assert_allclose(storage.load("m").coef, peer.coef_[0], rtol=1e-6)
 
 
 def test_files_that_a_stream_has_passed_are_refused(cli, frame, fitted):

@@ -103,7 +103,7 @@ def test_running_a_cell_again_takes_over_from_its_running_query(stream, tmp_path
 
 
 def test_a_query_and_a_job_do_not_share_a_checkpoint(stream, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("streaming_glm.engines.spark.lock.PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("streaming_glm.storage.lock.PATIENCE_SECONDS", 0.2)
     StreamingGLM().train_on(stream, tmp_path / "ck")
     assert main(["stream", f"--input={tmp_path / 'in'}", f"--checkpoint={tmp_path / 'ck'}"]) == 1
     assert "Another job is using" in capsys.readouterr().err

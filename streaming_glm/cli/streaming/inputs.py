@@ -6,6 +6,7 @@ import os
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import fields
 from functools import partial
 from threading import Event
 from typing import Any
@@ -27,7 +28,7 @@ _LISTING = {
     *("maxfilespertrigger", "maxbytespertrigger", "pathglobfilter", "latestfirst"),
     *("maxfileage", "cleansource", "sourcearchivedir", "maxcachedfiles"),
 }
-_READER_FLAGS = ("delimiter", "decimal", "encoding", "header_line", "na", "libsvm_width")
+_READER_FLAGS = [field.name for field in fields(files.ReadOptions) if field.name != "format"]
 
 Learn = Callable[[Any, int], None]
 
