@@ -68,13 +68,13 @@ class StreamingLogisticRegression(ClassifierMixin, StreamingModel):
             self._given_classes, self._settings_cache = list(classes), None
         try:
             return super().partial_fit(X, y, sample_weight)
-        except SettingsError:
+        except BaseException:
             self._given_classes, self._settings_cache = given, None
             raise
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Forgets everything, then passes over these rows until the fit has converged."""
-        self._given_classes = self._settings_cache = None
+        self._given_classes = None
         return super().fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> Any:

@@ -61,6 +61,7 @@ class StreamingModel(BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
         """Forgets everything, then passes over these rows until the fit has converged."""
         self.require_idle("fit")
+        self._settings_cache = None  # a list may have been changed in place
         empty = State(self.settings())
         self.set_state(learning.fit(empty.settings, _rows(empty, X, y, sample_weight, offset)))
         return self
@@ -178,6 +179,10 @@ class StreamingModel(BaseEstimator):
         model = cls(**cls._parameters_of(state.settings))
         model.set_state(state)
         return model
+
+    def set_params(self, **parameters: Any) -> Self:
+        self._settings_cache = None
+        return super().set_params(**parameters)
 
     def settings(self) -> Settings:
         values = [value for name, value in vars(self).items() if name[0] != "_"]

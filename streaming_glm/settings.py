@@ -67,7 +67,7 @@ class Classes:
         if isinstance(self.weights, Mapping):
             is_valid = all(_is_number(weight) and weight >= 0 for weight in self.weights.values())
         else:
-            is_valid = self.weights is None or self.weights == "balanced"
+            is_valid = self.weights is None or str(self.weights) == "balanced"
         if not is_valid:
             raise SettingsError(
                 f'class_weight must be "balanced" or a dict of weights, not {self.weights!r}.'

@@ -68,6 +68,5 @@ def _refuse_unless_wanted(state: State) -> None:
     """Once recorded, the files could not be mended."""
     if state.settings.on_bad_rows != "skip_all":
         raise DataError(
-            "Every new row was skipped, so the files were not recorded. Mend them, or pass over "
-            "them with --on-bad-rows skip_all."
+            "Every new row was skipped, so the files were not recorded. Mend or remove them."
         )

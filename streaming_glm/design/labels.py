@@ -45,16 +45,20 @@ def class_positions(name: str, column: pa.Array, classes: tuple[Any, ...]) -> tu
     """Each label's position among the classes, with NaN for a null or an unknown label."""
     codes, levels = coded(name, column)
     known = {text: place for place, text in enumerate(as_text(pa.array(classes)))}
-    truths = {level_of(text or ""): place for text, place in known.items()}
-    found = [known.get(level, truths.get(level_of(level), np.nan)) for level in levels]
+    loose = {_as_digit(text or ""): place for text, place in known.items()}
+    found = [known.get(level, loose.get(_as_digit(level), np.nan)) for level in levels]
     places = np.array([*found, np.nan])[codes]
     return places, Fault(name, UNKNOWN_CLASS, np.isnan(places) & (codes >= 0))
 
 
+def _as_digit(text: str) -> str:
+    return {"false": "0", "true": "1"}.get(level_of(text), text)
+
+
 def as_written(texts: list[str]) -> list[Any]:
     """Whole numbers, or booleans, if all the texts spell such."""
-    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts):
-        return list(map(int, texts))
+    if all(re.fullmatch(r"(0|-?[1-9]\d{0,17})(\.0)?", text) for text in texts):
+        return [int(text.removesuffix(".0")) for text in texts]
     words = list(map(level_of, texts))
     return [word == "true" for word in words] if set(words) <= {"true", "false"} else texts
 

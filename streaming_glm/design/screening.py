@@ -34,6 +34,8 @@ def faults_in(block: Block, family: Family, degree: int) -> list[Fault]:
         if np.count_nonzero(accepted) < len(accepted):
             reason = f"outside the {family.name} range ({family.label_range})"
             found.append(Fault(str(columns.label), reason, ~accepted))
+    if block.weight is not None:  # a row of no weight is no row
+        found = [fault._replace(rows=fault.rows & (block.weight != 0.0)) for fault in found]
     return list(_once_a_cell(found)) if found else found
 
 

@@ -14,7 +14,7 @@ from streaming_glm.files.names import tidy
 NUMBER, CATEGORY = pa.float64(), pa.string()
 _TIME = pa.timestamp("us", "UTC")
 
-_MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", r"\N")
+MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", r"\N")
 # These could name a category, but not a number.
 _NO_NUMBER = r"(?i)^(n\.?/?a\.?|nan|nat|null|none|nil|missing|[-–—?.]+|#[a-z/0]+[!?])$"
 _GROUPING = " '’\u00a0\u202f"
@@ -30,8 +30,16 @@ _OTHER_TIME = r"^(\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{4}|\d{4}/\d\d?/\d\d?|\d
 
 def missing_markers(given: Sequence[str] | None) -> list[str]:
     if given is None:
-        return ["", *_MISSING]
+        return ["", *MISSING]
     return ["", *given, *(f"{code}.0" for code in given if re.fullmatch(r"-?\d+", code))]
+
+
+def without_codes(values: pa.Array, na: Sequence[str] | None) -> pa.Array:
+    """A number that stands for a missing value does so however it is spelled or stored."""
+    codes = [float(text) for text in na or () if re.fullmatch(r"-?\d+(\.\d+)?", text)]
+    if not codes or not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+        return values
+    return _null_where(values, pc.is_in(values.cast(NUMBER, safe=False), pa.array(codes)))
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
-from math import inf
 
 import pyarrow as pa
 from pyarrow import csv
@@ -15,7 +13,7 @@ from streaming_glm.files.dialect import decoded_lines, sniff, split
 from streaming_glm.files.listing import File, Part
 from streaming_glm.lazy import lazy
 
-_QUOTED_LINES = rb'"(?<![^\t\n ]")[^"\n]*+\n'
+_QUOTED_LINES = rb'"(?<![^\t\r\n ]")[^"\r\n]*+[\r\n]'
 
 
 class DelimitedReader:
@@ -77,12 +75,16 @@ class DelimitedReader:
         """Many programs write TSV with no quoting, where two stray quotes would hide some rows."""
         if self.dialect.delimiter != "\t" or not re.search(_QUOTED_LINES, chunk):
             return
-        for cell in chain.from_iterable(split(decoded_lines(chunk), "\t")):
-            if cell.count("\t") >= max(len(self.columns) - 1, 1) * (cell.count("\n") or inf):
-                raise DataError(
-                    f"{self.file.location} has a quote before {cell[:40]!r} that would make one "
-                    "cell of several rows. Remove it, or save the file with quoting."
-                )
+        for row in split(decoded_lines(chunk), "\t"):
+            for at, cell in enumerate(row):
+                first, *later = re.split(r"[\r\n]", cell)
+                # Unquoted, its first and last lines would each be a whole row.
+                is_two_rows = later and first.count("\t") == len(self.columns) - 1 - at
+                if is_two_rows and later[-1].count("\t") == at and later[-1][:1].strip():
+                    raise DataError(
+                        f"{self.file.location} has a quote before {cell[:40]!r} that would make "
+                        "one cell of several rows. Remove it, or save the file as CSV."
+                    )
 
     def _parse(
         self, chunk: bytes, positions: list[int], numeric: list[int], mark: str, every_row: bool

@@ -42,11 +42,16 @@ def entries(files: Sequence[File]) -> dict[str, list[Any]]:
 
 
 def recorded(provenance: Mapping[str, Any], learned: Mapping[str, list[Any]]) -> dict[str, Any]:
-    earlier = {entry[2]: location for location, entry in provenance.get(KEY, {}).items()}
+    earlier = {_identity(entry): location for location, entry in provenance.get(KEY, {}).items()}
     for location, entry in learned.items():
-        if (first := earlier.setdefault(entry[2], location)) != location:
-            log.warning("Learned %s as new rows, though it has the bytes of %s.", location, first)
+        if (first := earlier.setdefault(_identity(entry), location)) != location:
+            log.warning("Learned %s as new rows, though it is the same as %s.", location, first)
     return {**provenance, KEY: {**provenance.get(KEY, {}), **learned}}
+
+
+def _identity(entry: Sequence[Any]) -> str:
+    _, _, fingerprint, opening = entry
+    return opening if opening.endswith(_ALL) else fingerprint
 
 
 def unlearned(provenance: Mapping[str, Any], files: Sequence[File]) -> list[File]:
@@ -55,18 +60,20 @@ def unlearned(provenance: Mapping[str, Any], files: Sequence[File]) -> list[File
     listed, sizes = {file.location for file in files}, {file.size for file in files}
     elsewhere: dict[int, list[str]] = {}
     openings: dict[str, list[str]] = {}
+    twins = {_stem(location): location for location in ledger}
     for location, (size, _, _, opening) in ledger.items():
         if size in sizes and location not in listed:
             elsewhere.setdefault(size, []).append(location)
-        if opening:
+        if opening and location not in listed:
             openings.setdefault(opening, []).append(location)
     new = []
     for file in files:
+        twin = twins.get(_stem(file.location))
         if file.location in ledger:
             _check_unchanged(file, *ledger[file.location][:3])
         elif former := _former_location(file, elsewhere.get(file.size, []), ledger):
             log.warning("Skipped %s: the same bytes were learned from %s.", file.location, former)
-        elif former := _repacked_from(file, openings, ledger):
+        elif file.size and (former := _repacked_from(file, twin, openings, ledger)):
             log.warning("Skipped %s: the same text was learned from %s.", file.location, former)
         elif file.size:
             _check_not_streamed(file, provenance.get("stream", {}).get("folders", {}))
@@ -106,30 +113,37 @@ def _former_location(file: File, candidates: list[str], ledger: Mapping[str, Any
     """Where the same bytes were learned, if the file was renamed or its folder copied."""
     fingerprint = _fingerprint(file) if candidates else None
     for location in sorted(candidates):
-        same_name = os.path.basename(file.location) in (os.path.basename(location), PIPE)
-        if ledger[location][2] == fingerprint and (same_name or not os.path.exists(location)):
+        if ledger[location][2] == fingerprint and _may_be_a_copy(file, location):
             return location
     return None
 
 
 def _repacked_from(
-    file: File, openings: Mapping[str, list[str]], ledger: Mapping[str, Any]
+    file: File, twin: str | None, openings: Mapping[str, list[str]], ledger: Mapping[str, Any]
 ) -> str | None:
-    """Where the same text was learned, if the file has since been compressed or unpacked."""
-    opening = _opening(file) if openings and file.size else ""
-    for location in openings.get(opening, []):
-        is_twin = _stem(location) == _stem(file.location)
-        is_gone = not (location.startswith(PIPE) or os.path.exists(location))
-        if format_of(location)[1] != file.compression and (is_twin or is_gone):
-            # gzip and its kin keep a file's date, at least to the second.
-            modified = ledger[location][1]
-            if opening.endswith(_ALL) or file.modified in (modified, modified // 1000 * 1000):
-                return location
-            raise DataError(
-                f"{file.location} begins like {location}, which the model has learned, but has "
-                "another date and may have other rows. Leave it out of the input, or fit anew."
-            )
-    return None
+    """Where the same text was learned, if the file has since been compressed or unpacked.
+
+    Its `twin` has its name but for the compression.
+    """
+    opening = _opening(file) if twin or openings else ""
+    copies = (location for location in openings.get(opening, []) if _may_be_a_copy(file, location))
+    if (former := twin or next(copies, None)) is None:
+        return None
+    _, modified, _, known = ledger[former]
+    # gzip and its kin keep a file's date, at least to the second.
+    has_its_date = file.modified in (modified, modified // 1000 * 1000)
+    if opening and opening == known and (opening.endswith(_ALL) or has_its_date):
+        return former
+    raise DataError(
+        f"{file.location} looks like a later copy of {former}, which the model has learned, and "
+        "may have other rows. Put only new rows in a file of a new name, or fit anew."
+    )
+
+
+def _may_be_a_copy(file: File, location: str) -> bool:
+    """Else, like two days with the same rows, they are two files that happen to be alike."""
+    name = os.path.basename(_stem(file.location))
+    return name in (os.path.basename(_stem(location)), PIPE) or not os.path.exists(location)
 
 
 def _stem(location: str) -> str:

@@ -47,7 +47,9 @@ def survey(
     if not files:
         return pa.field(name, VECTOR)
     options = files[0].options
-    first = first_index if options.libsvm_first_index is None else options.libsvm_first_index
+    first = options.libsvm_first_index if first_index is None else first_index
+    if options.libsvm_first_index not in (None, first):
+        raise DataError(f"This model's features count from {first}. Number its files likewise.")
     is_learned, width, last = bool(width), width or options.libsvm_width, 1
     if first is None or not width:
         lowest, last = _extremes(files, only_tops=bool(width) and not is_learned)
@@ -113,7 +115,7 @@ class LibsvmReader:
             yield pa.record_batch([rows.labels], ["label"])
 
     def _labels(self, rows: _Rows, field: pa.Field) -> pa.Array:
-        labels = rows.labels
+        labels = pc.utf8_ltrim(rows.labels, "+")
         if field.metadata == SIGNED:
             labels = pc.replace_substring_regex(labels, r"^-1(\.0*)?$", "0")
         return cells.convert(labels, field.type, self.file.options.na, ".", "The label")

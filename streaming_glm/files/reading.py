@@ -160,6 +160,7 @@ def _batches(
     # Some column has to be read, if only to count the rows.
     stored = stored or {0: pa.field("", cells.CATEGORY)}
     for arrays in reader.read(part, stored, every_row):
+        arrays = [cells.without_codes(array, file.options.na) for array in arrays]
         found = dict(zip(stored, arrays, strict=True))
         found |= {p: pa.repeat(value, len(arrays[0])) for p, value in constants.items()}
         yield pa.record_batch([found[p] for p in fields] or arrays, wanted.names or [""])

@@ -25,10 +25,12 @@ def as_learned(state: State, found: Sequence[File]) -> list[File]:
     ]
 
 
-def to_remember(found: Sequence[File], schema: pa.Schema) -> dict[str, Any]:
+def to_remember(before: State, found: Sequence[File], schema: pa.Schema) -> dict[str, Any]:
     """What later files must be read with, though they do not show it."""
-    na = found[0].options.na
-    return libsvm.provenance_of(schema) | ({} if na is None else {NA_KEY: list(na)})
+    if (na := found[0].options.na) is None:
+        return libsvm.provenance_of(schema)
+    earlier = before.provenance.get(NA_KEY, cells.MISSING if before.trained else ())
+    return libsvm.provenance_of(schema) | {NA_KEY: sorted({*earlier, *na})}
 
 
 def schema_for(state: State, found: Sequence[File], scoring: bool = False) -> pa.Schema | None:

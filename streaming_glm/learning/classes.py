@@ -1,12 +1,13 @@
 """Settles a classifier's classes and their weights, from its settings or its first rows."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import pyarrow as pa
 
 from streaming_glm.design.columns import WEIGHT_ARGUMENT, Columns, Feature
-from streaming_glm.design.labels import WRITTEN, as_written
+from streaming_glm.design.labels import WRITTEN, as_written, class_positions
 from streaming_glm.engines import Rows
 from streaming_glm.errors import DataError, SettingsError
 from streaming_glm.families import Binomial, Gaussian, Multinomial
@@ -40,8 +41,12 @@ def settled(settings: Settings, rows: Rows, is_stream: bool) -> Settings | None:
         )
     weights = asked.weights
     if weights == "balanced":
-        share = sum(totals.values()) / len(totals)
-        weights = {label: share / total for label, total in totals.items()}
+        places, _ = class_positions(settings.label, pa.array(list(totals)), labels)
+        sums = {
+            label: sum(compress(totals.values(), places == at)) for at, label in enumerate(labels)
+        }
+        share = sum(sums.values()) / max(sum(map(bool, sums.values())), 1)
+        weights = {label: share / total for label, total in sums.items() if total}
     elif weights and (unknown := [label for label in weights if label not in labels]):
         raise SettingsError(f"class_weight names {unknown}, but the classes are {list(labels)}.")
     factors = None if weights is None else tuple(float(weights.get(label, 1)) for label in labels)

@@ -46,8 +46,8 @@ def _fixed(settings: Settings) -> dict[str, object]:
     classes, is_descent = settings.classes, isinstance(settings.solver, GradientDescent)
     names = ("family", "degree", "fit_intercept", "standardize", "time", *COLUMN_SETTINGS)
     return {
-        "classes": classes and (classes.settled or classes.labels or "those of the first batch"),
         "class_weight": classes and classes.weights,
+        "classes": classes and (classes.settled or classes.labels or "those of the first batch"),
         **{name: getattr(settings, name) for name in names},
         "solver": "GradientDescent" if is_descent else "auto",
     }

@@ -39,7 +39,8 @@ def fit(settings: Settings, found: Sequence[File], engine: Engine, location: str
     """Fits and stores a model. Run again after an interruption, it goes on from its last pass."""
     schema = required(schema_for(State(settings), found), found)
     rows, draft = engine(found, schema), _Draft(location, settings, found)
-    state = _recording(learning.fit(settings, rows, draft.load(), draft.save), rows, found, schema)
+    state = learning.fit(settings, rows, draft.load(), draft.save)
+    state = _recording(state, rows, to_remember(State(settings), found, schema))
     storage.save(state, location)
     draft.remove()
     return state
@@ -52,13 +53,15 @@ def update(state: State, new: Sequence[File], engine: Engine) -> State:
     for batch in batches:
         if batch and (schema := schema_for(state, batch)) is not None:
             rows = engine(batch, schema)
-            state = _recording(learning.update(state, rows), rows, batch, schema)
+            state = _recording(
+                learning.update(state, rows), rows, to_remember(state, batch, schema)
+            )
     return state
 
 
-def _recording(state: State, rows: RecordedRows, found: Sequence[File], schema: pa.Schema) -> State:
+def _recording(state: State, rows: RecordedRows, remembered: dict[str, Any]) -> State:
     provenance = ledger.recorded(state.provenance, rows.entries())
-    return replace(state, provenance=provenance | to_remember(found, schema))
+    return replace(state, provenance=provenance | remembered)
 
 
 class _Draft:

@@ -213,8 +213,9 @@ def test_files_joined_end_to_end_give_the_same_model(cli, frame, flags):
 
 def test_stray_quotes_in_tsv_hide_no_rows(cli):
     line, rows = "fit --label y --features x --model m", 'x\ty\tnote\n1\t1\t"a\n{}b"\n4\t4\tc\n'
-    assert "several rows" in cli(line, stdin=rows.format("2\t2\tok\n3\t9\t")).err
-    assert "Learned 2 rows" in cli(line, stdin=rows.format("second line\tof the note ")).err
+    assert "several rows" in cli(line, stdin=rows.format("2\t2\tok\n\n3\t9\t")).err
+    for note in ("second line\tof the note ", "\t\tat one\n\t\tat "):
+        assert "Learned 2 rows" in cli(line, stdin=rows.format(note)).err
 
 
 def test_words_as_labels_point_to_the_classifier(cli, frame):

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -64,7 +65,11 @@ def test_the_model_remembers_what_means_missing(cli):
     cli("fit --input a.csv --label y --model m --na -999")
     assert cli("predict --model m --input b.csv").out.endswith("\n-999.0,7,\n")
     cli("update --model m --input b.csv")
-    assert storage.load("m").n_rows == 4
+    Path("c.csv").write_text("x;y\n-9;1\n-999,00;1\n0,5;1\n")
+    cli("update --model m --input c.csv --na -9 -999")
+    pd.DataFrame({"x": [-9, -999], "y": 1}).to_parquet("d.parquet")
+    assert "Every new row was skipped" in cli("update --model m --input d.parquet").err
+    assert storage.load("m").n_rows == 5
     assert_allclose(storage.load("m").coef, [2])
 
 
@@ -98,9 +103,18 @@ def test_compressing_or_unpacking_a_learned_file_does_not_make_it_new(cli, frame
     assert storage.load("m").n_rows == 1200 * copies
 
 
+def test_a_file_that_grew_before_it_was_compressed_is_refused(cli, frame, fitted):
+    os.remove("in/1.csv")
+    frame[:210].to_csv("in/1.csv.gz", index=False)
+    assert "a later copy of" in cli("update --input in --model m").err
+    frame[:200].to_csv("1.csv.gz", index=False)
+    assert "the same text was learned" in cli("update --input 1.csv.gz --model m").err
+    assert storage.load("m").n_rows == 200
+
+
 def test_a_second_copy_of_a_file_is_pointed_out(cli, fitted):
     shutil.copy("in/1.csv", "in/1 (copy).csv")
-    assert "though it has the bytes of" in cli("update --input in --model m").err
+    assert "though it is the same as" in cli("update --input in --model m").err
 
 
 def test_a_file_with_no_good_row_can_be_mended(cli, frame, fitted):
@@ -140,6 +154,11 @@ def test_libsvm_labels_of_minus_one_are_the_binomial_zero(cli, frame):
     cli("fit --input signed.svm --family binomial --model m")
     peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y)
     assert_allclose(storage.load("m").coef, peer.coef_[0], rtol=1e-6)
+    Path("plus.svm").write_text(re.sub("(?m)^1 ", "+1 ", Path("signed.svm").read_text()))
+    cli("fit --input signed.svm plus.svm --family multinomial --model m")
+    assert StreamingLogisticRegression.load("m").classes_.tolist() == [-1, 1]
+    result = cli("predict --model m --input plus.svm --libsvm-first-index 1")
+    assert "count from 0" in result.err
 
 
 def test_files_that_a_stream_has_passed_are_refused(cli, frame, fitted):

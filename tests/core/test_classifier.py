@@ -126,3 +126,25 @@ def test_the_names_of_the_classes_do_not_matter(alpha):
         for names in ("pqr", "qrp")
     ]
     assert_allclose(models[0].predict_proba(X), models[1].predict_proba(X)[:, [1, 2, 0]], atol=1e-8)
+
+
+@pytest.mark.parametrize("spelled", [str, bool])
+def test_balanced_weights_reach_classes_of_another_type(spelled):
+    X, y = data([0, 1])
+    expected = LogisticRegression(C=np.inf, class_weight="balanced", tol=1e-10).fit(X, y)
+    model = StreamingLogisticRegression(alpha=0, classes=[0, 1], class_weight="balanced")
+    assert_allclose(model.fit(X, y.astype(spelled)).intercept_, expected.intercept_, atol=1e-5)
+
+
+def test_a_class_of_no_weight_is_left_out():
+    X, y = data([0, 1, 2])
+    weighted = StreamingLogisticRegression().fit(X, y, sample_weight=y != 1)
+    assert_allclose(weighted.coef_, StreamingLogisticRegression().fit(X[y != 1], y[y != 1]).coef_)
+
+
+def test_a_failed_batch_does_not_fix_the_classes():
+    X, y = data(["a", "b"])
+    model = StreamingLogisticRegression()
+    with pytest.raises(DataError):
+        model.partial_fit(X, y, classes=["u", "v"])
+    assert model.partial_fit(X, y).classes_.tolist() == ["a", "b"]

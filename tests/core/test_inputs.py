@@ -170,3 +170,10 @@ def test_a_series_of_penalty_weights_goes_by_name():
     weights = {"c": 0, "b": 1, "a": 1}
     models = [StreamingGLM(alpha=1, penalty_weights=w) for w in (weights, pd.Series(weights))]
     assert_allclose(*(model.fit(FRAME).coef_ for model in models))
+
+
+def test_a_list_of_features_may_grow_in_place():
+    frame, chosen = pd.DataFrame({"a": [0.0, 1, 2], "b": [1.0, 0, 4], "label": [1.0, 2, 0]}), ["a"]
+    model = StreamingGLM(features=chosen).fit(frame)
+    chosen.append("b")
+    assert model.fit(frame).term_names_ == ["a", "b"]
