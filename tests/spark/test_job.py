@@ -176,6 +176,28 @@ def test_rows_added_to_a_file_later_stop_the_job(job, tmp_path):
     assert learned.exists()
 
 
+def test_new_rows_under_the_name_of_a_skipped_copy_stop_the_job(job, tmp_path):
+    learned = land(tmp_path / "in", "0.csv", "x,label\n0,0\n1,2\n")
+    job()
+    copy = learned.rename(tmp_path / "in/1.csv")
+    assert job().n_rows_ == 2
+    copy.write_text("x,label\n2,4\n")
+    assert "Spark lists a name only once" in job(fails=True)
+
+
+def test_new_rows_under_the_name_of_a_removed_file_stop_the_job(job, tmp_path):
+    land(tmp_path / "in", "0.csv", "x,label\n0,0\n1,2\n")
+    job()
+    bad = land(tmp_path / "in", "1.csv", "z,label\n2,4\n")
+    job(fails=True)
+    bad.unlink()
+    assert job().n_rows_ == 2
+    land(tmp_path / "in", "1.csv", "x,label\n2,4\n")
+    assert "Spark lists a name only once" in job(fails=True)
+    bad.rename(tmp_path / "in/2.csv")
+    assert job().n_rows_ == 3
+
+
 def test_a_model_moves_between_the_command_line_and_spark(job, tmp_path):
     flags = ["--input", str(tmp_path / "in"), "--model", str(tmp_path / "m.glm")]
     land(tmp_path / "in", "0.parquet", points((0, 0), (1, 1), (2, 2)))

@@ -39,7 +39,7 @@ class Folders:
     def __init__(self, inputs: Sequence[str], options: ReadOptions, stopping: Event) -> None:
         self.inputs = [place_of(given) for given in inputs]
         self.options, self._stopping = options, stopping
-        self._recent: deque[tuple[Listed, File]] = deque(maxlen=WATCHED_FILES)
+        self._recent: deque[tuple[Listed, File | None]] = deque(maxlen=WATCHED_FILES)
         self._tree = Tree()
 
     def present(self) -> list[File]:
@@ -69,37 +69,38 @@ class Folders:
     def _learn(self, state: State, listed: list[Listed], session: Any) -> State:
         local = [entry.location for entry in listed if entry.location.startswith("/")]
         arrivals.wait_for_writers(local, self._stopping)
-        pairs = [(entry, file) for entry in listed if (file := self._file(entry))]
-        found = list({file.location: file for _, file in pairs}.values())
-        engine = partial(spread_over, session, self._tree)
-        state = from_files.update(state, ledger.unlearned(state.provenance, found), engine)
-        self._recent.extend(pairs)
-        if empty := [file.location for file in found if not file.size]:
-            earlier = lineage.record_of(state).get("empty", [])
-            state = lineage.noting(state, empty=[*earlier, *empty][-WATCHED_FILES:])
+        removed = dict.fromkeys(filter(_is_removed, listed))
+        for entry in removed:
+            log.warning("Left out %s: it was removed before it was learned.", entry.location)
+        pairs = [(e, file) for e in listed if e not in removed and (file := self._file(e))]
+        found = {file.location: file for _, file in pairs}
+        new = ledger.unlearned(state.provenance, list(found.values()))
+        state = from_files.update(state, new, partial(spread_over, session, self._tree))
+        self._recent.extend([*pairs, *((entry, None) for entry in removed)])
+        names = [*found, *(os.path.realpath(entry.location) for entry in removed)]
+        learned = state.provenance.get(ledger.KEY, {})
+        if spent := [name for name in names if name not in learned]:
+            state = lineage.noting(state, spent=[*_spent(state), *spent])
         return state
 
     def check(self, state: State, found: list[File]) -> None:
-        """Spark never lists a file again, so rows added to one would be lost without a word."""
-        empty = set(lineage.record_of(state).get("empty", []))
+        """Spark never lists a name again, so new rows under one would be lost without a word."""
+        spent = set(_spent(state))
         for file in ledger.unlearned(state.provenance, found):
-            if file.location in empty:
+            if file.location in spent:
                 raise DataError(
-                    f"{file.location} was empty when the stream reached it. Rename it, and it "
-                    "will be learned."
+                    f"{file.location} was empty, missing or a copy when the stream reached it, "
+                    "and Spark lists a name only once. Rename it, and it will be learned."
                 )
 
     def changed_lately(self) -> list[File]:
-        entries = [entry for entry, file in list(self._recent) if _has_changed(file)]
+        entries = [entry for entry, file in list(self._recent) if _has_changed(entry, file)]
         return list(filter(None, map(self._file, entries)))
 
     def _file(self, entry: Listed) -> File | None:
         root, location = self.inputs[entry.source].for_python, entry.location
         if "://" in root:
             location = place_of(location).for_python + places.without_options(root)[1]
-        elif not os.path.exists(location):
-            log.warning("Left out %s: it was removed before it was learned.", location)
-            return None
         elif not os.path.isdir(root):  # A glob, whose partition folders start where it varies.
             root = os.path.dirname(re.split(r"[*?[]", root)[0])
         if (file := listing.file_under(root, location, self.options)) is None:
@@ -107,7 +108,18 @@ class Folders:
         return file
 
 
-def _has_changed(file: File) -> bool:
+def _spent(state: State) -> list[str]:
+    """The names that Spark has listed, though nothing was learned from them."""
+    return lineage.record_of(state).get("spent", [])
+
+
+def _is_removed(entry: Listed) -> bool:
+    return entry.location.startswith("/") and not os.path.exists(entry.location)
+
+
+def _has_changed(entry: Listed, file: File | None) -> bool:
+    if file is None:
+        return not _is_removed(entry)
     if not file.location.startswith("/"):
         return False
     now = file.filesystem.get_file_info(file.path)
