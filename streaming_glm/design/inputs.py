@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from streaming_glm.arrays import Array
 from streaming_glm.design.columns import MOST_BITS
+from streaming_glm.design.vectors import vector_column
 from streaming_glm.errors import DataError
 
 
@@ -45,6 +46,8 @@ def arrow_column(name: str, values: Any) -> Any:
     try:
         return pa.array(values, from_pandas=True)
     except pa.ArrowException as error:
+        if all(value is None or hasattr(value, "toArray") for value in values):
+            return vector_column(list(values))
         raise DataError(f"Column {name!r} must hold values of one type: {error}") from None
 
 

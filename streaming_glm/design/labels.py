@@ -1,6 +1,8 @@
 """Labels and levels of any type, compared by their text."""
 
 import re
+from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -67,12 +69,43 @@ def as_text(values: pa.Array) -> list[str | None]:
     """Levels are spelled so that they survive a change of their column's type, as 3 to 3.0."""
     if is_text(values.type):
         return values.to_pylist()
+    if pa.types.is_decimal(values.type):
+        return [None if value is None else _without_scale(value) for value in values.to_pylist()]
     if not pa.types.is_floating(values.type):
-        texts = values.cast(pa.string()).to_pylist()
         is_timed = pa.types.is_timestamp(values.type) or pa.types.is_time(values.type)
+        texts = values.cast(_without_zone(values.type)).cast(pa.string()).to_pylist()
         return [text and IDLE_DIGITS.sub("", text) for text in texts] if is_timed else texts
     spelled = zip(values.to_pylist(), values.cast(pa.string()).to_pylist(), strict=True)
     return [
         None if value is None or value != value else str(int(value)) if value % 1 == 0 else text
         for value, text in spelled
     ]
+
+
+def _without_zone(kind: pa.DataType) -> pa.DataType:
+    """An instant is spelled in UTC, so that it is one level whatever zone shows it."""
+    return pa.timestamp(kind.unit) if pa.types.is_timestamp(kind) else kind
+
+
+def from_text(texts: Sequence[str | None], kind: pa.DataType) -> list[Any]:
+    """Undoes `as_text`."""
+    try:
+        return pa.array(texts, pa.string()).cast(_without_zone(kind)).cast(kind).to_pylist()
+    except pa.ArrowNotImplementedError:
+        raise DataError(f"Classes cannot have the type {kind}. Convert them to text.") from None
+
+
+def check_classes(classes: Sequence[Any]) -> None:
+    """They are stored as text, and must come back from it."""
+    try:
+        array = pa.array(classes)
+        from_text(as_text(array), array.type)
+    except (pa.ArrowException, OverflowError) as error:
+        raise DataError(
+            f"These classes cannot be stored ({error}). Convert them to text."
+        ) from None
+
+
+def _without_scale(value: Decimal) -> str:
+    text = f"{value:f}"
+    return text.rstrip("0").removesuffix(".") if "." in text else text

@@ -1,5 +1,6 @@
-"""Reads an Arrow column of arrays, or of Spark ML vectors, as a matrix."""
+"""Arrow columns of arrays or of Spark ML vectors: made from objects, and read as a matrix."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,25 @@ from streaming_glm.arrays import Array
 from streaming_glm.design.block import NULL, Fault
 from streaming_glm.design.columns import MOST_BITS, Feature, is_list, is_ml_vector
 from streaming_glm.errors import DataError
+
+
+def vector_column(vectors: Sequence[Any]) -> pa.Array:
+    """In the layout of a Spark ML vector column, where dense and sparse rows may mix."""
+    if {kind.__name__ for kind in set(map(type, vectors))} == {"DenseVector"}:
+        return _lists([vector.array for vector in vectors], np.float64)
+    values = _lists([() if v is None else getattr(v, "values", v) for v in vectors], np.float64)
+    sizes = [vector.size if hasattr(vector, "indices") else None for vector in vectors]
+    indices = _lists([getattr(vector, "indices", ()) for vector in vectors], np.int32)
+    return pa.StructArray.from_arrays(
+        [pa.nulls(len(vectors), pa.int8()), pa.array(sizes, pa.int32()), indices, values],
+        ["type", "size", "indices", "values"],
+        mask=pa.array([vector is None for vector in vectors]),
+    )
+
+
+def _lists(rows: list[Any], kind: type) -> pa.Array:
+    offsets = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    return pa.ListArray.from_arrays(offsets, np.concatenate(rows).astype(kind, copy=False))
 
 
 def vectors_of(column: pa.Array, feature: Feature) -> tuple[Any, list[Fault]]:

@@ -81,6 +81,17 @@ def unlearned(provenance: Mapping[str, Any], files: Sequence[File]) -> list[File
     return new
 
 
+def refuse_twins(files: Sequence[File]) -> None:
+    """Such as the pair that `gzip -k` leaves, whose rows would count twice."""
+    seen: dict[str, str] = {}
+    for location in (file.location for file in files if file.size):
+        if (first := seen.setdefault(_stem(location), location)) != location:
+            raise DataError(
+                f"{first} and {location} look like copies of each other. Remove one or, if their "
+                "rows differ, rename one."
+            )
+
+
 def _check_not_streamed(file: File, folders: Mapping[str, float]) -> None:
     """A stream that Spark reads records only the newest time that it reached in each folder."""
     for folder, seconds in folders.items():

@@ -7,7 +7,13 @@ from typing import Any
 import pyarrow as pa
 
 from streaming_glm.design.columns import WEIGHT_ARGUMENT, Columns, Feature
-from streaming_glm.design.labels import WRITTEN, as_written, class_positions
+from streaming_glm.design.labels import (
+    WRITTEN,
+    as_written,
+    check_classes,
+    class_positions,
+    from_text,
+)
 from streaming_glm.engines import Rows
 from streaming_glm.errors import DataError, SettingsError
 from streaming_glm.families import Binomial, Gaussian, Multinomial
@@ -39,6 +45,7 @@ def settled(settings: Settings, rows: Rows, is_stream: bool) -> Settings | None:
             f"The label has {len(labels):,} classes, and the limit is {MOST_CLASSES}. Group them, "
             "or use StreamingGLM if it is an amount."
         )
+    check_classes(labels)
     weights = asked.weights
     if weights == "balanced":
         places, _ = class_positions(settings.label, pa.array(list(totals)), labels)
@@ -69,7 +76,7 @@ def _totals(settings: Settings, rows: Rows) -> dict[Any, float]:
         return {}
     field, found = schema.field(settings.label), summary.evidence
     kind = getattr(field.type, "value_type", field.type)
-    labels = pa.array(found.terms.levels[0]).cast(kind).to_pylist()
+    labels = from_text(found.terms.levels[0], kind)
     labels = as_written(labels) if field.metadata == WRITTEN else labels
     totals = dict.fromkeys(labels, 0.0)
     for label, total in zip(labels, found.quadratic.gradient[1:].tolist(), strict=True):

@@ -37,6 +37,7 @@ Engine = Callable[[Sequence[File], pa.Schema], RecordedRows]
 
 def fit(settings: Settings, found: Sequence[File], engine: Engine, location: str) -> State:
     """Fits and stores a model. Run again after an interruption, it goes on from its last pass."""
+    ledger.refuse_twins(found)
     schema = required(schema_for(State(settings), found), found)
     rows, draft = engine(found, schema), _Draft(location, settings, found)
     state = learning.fit(settings, rows, draft.load(), draft.save)
@@ -48,6 +49,7 @@ def fit(settings: Settings, found: Sequence[File], engine: Engine, location: str
 
 def update(state: State, new: Sequence[File], engine: Engine) -> State:
     """Learns the files as one batch, or as one each if rows age with the rows that follow them."""
+    ledger.refuse_twins(new)
     new = as_learned(state, new)
     batches = [[file] for file in new] if isinstance(state.settings.half_life, float) else [new]
     for batch in batches:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
@@ -12,7 +13,7 @@ import pyarrow as pa
 from streaming_glm import families
 from streaming_glm.design.basis import Basis, Coefficients, Predictor
 from streaming_glm.design.columns import Categorical, Columns, Feature, Hashed
-from streaming_glm.design.labels import as_text
+from streaming_glm.design.labels import as_text, from_text
 from streaming_glm.design.terms import Terms
 from streaming_glm.reduction.evidence import Evidence, Spread, Sums
 from streaming_glm.reduction.quadratic import Quadratic
@@ -127,8 +128,15 @@ def _written_labels(labels: Any) -> Document | None:
 def _read_labels(document: Document | None) -> Any:
     if document is None:
         return None
-    texts = pa.array(document["texts"], pa.string())
-    return tuple(texts.cast(pa.type_for_alias(document["type"])).to_pylist())
+    return tuple(from_text(document["texts"], _type_named(document["type"])))
+
+
+def _type_named(name: str) -> pa.DataType:
+    if decimal := re.fullmatch(r"decimal128\((\d+), (\d+)\)", name):
+        return pa.decimal128(*map(int, decimal.groups()))
+    if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.+)]", name):
+        return pa.timestamp(*zoned.groups())
+    return pa.type_for_alias(name)
 
 
 def _written_contest(contest: Contest) -> Document:

@@ -112,6 +112,14 @@ def test_a_file_that_grew_before_it_was_compressed_is_refused(cli, frame, fitted
     assert storage.load("m").n_rows == 200
 
 
+def test_a_new_file_beside_its_compressed_copy_is_refused(cli, frame, fitted):
+    for name in ("in/2.csv", "in/2.csv.gz"):
+        frame[200:].to_csv(name, index=False)
+    for command in ("update --input in --model m", "fit --input in --label y --model m"):
+        assert "look like copies of each other" in cli(command).err
+    assert storage.load("m").n_rows == 200
+
+
 def test_a_second_copy_of_a_file_is_pointed_out(cli, fitted):
     shutil.copy("in/1.csv", "in/1 (copy).csv")
     assert "though it is the same as" in cli("update --input in --model m").err

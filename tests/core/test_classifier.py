@@ -1,4 +1,5 @@
-from datetime import date
+from datetime import date, time
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -148,3 +149,21 @@ def test_a_failed_batch_does_not_fix_the_classes():
     with pytest.raises(DataError):
         model.partial_fit(X, y, classes=["u", "v"])
     assert model.partial_fit(X, y).classes_.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [[Decimal("0.50"), Decimal("10.00")], list(pd.date_range("2020", periods=2, tz="Asia/Tokyo"))],
+)
+def test_decimal_and_zoned_classes_are_stored(classes, tmp_path):
+    frame = pd.DataFrame({"x": [0, 1, 2, 3], "label": classes * 2})
+    StreamingLogisticRegression().fit(frame).save(tmp_path / "m")
+    assert list(StreamingLogisticRegression.load(tmp_path / "m").classes_) == classes
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_classes_that_could_not_be_stored_are_refused(listed):
+    classes = [time(1), time(2)]
+    model = StreamingLogisticRegression(classes=classes if listed else None)
+    with pytest.raises(DataError, match="Convert them to text"):
+        model.fit(pd.DataFrame({"x": [0, 1, 2, 3], "label": classes * 2}))

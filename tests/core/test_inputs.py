@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from streaming_glm import StreamingGLM
+from streaming_glm import Categorical, StreamingGLM
 from streaming_glm.errors import DataError, SettingsError
 from tests.core.helpers import everything, streamed
 
@@ -177,3 +178,25 @@ def test_a_list_of_features_may_grow_in_place():
     model = StreamingGLM(features=chosen).fit(frame)
     chosen.append("b")
     assert model.fit(frame).term_names_ == ["a", "b"]
+
+
+DAYS = pd.date_range("2020", periods=2, tz="UTC")
+
+
+@pytest.mark.parametrize(
+    ("learned", "scored"),
+    [([Decimal("1.50"), Decimal("20.00")], [1.5, 20]), (DAYS, DAYS.tz_convert("Asia/Tokyo"))],
+)
+def test_a_level_is_the_same_at_any_scale_and_in_any_zone(learned, scored):
+    model = StreamingGLM(features=[Categorical("c")])
+    model.fit(pd.DataFrame({"c": learned, "label": [3, 8]}))
+    assert_allclose(model.predict(pd.DataFrame({"c": scored})), [3, 8])
+
+
+def test_a_pandas_column_may_hold_spark_vectors():
+    from pyspark.ml.linalg import Vectors
+
+    vectors = [Vectors.dense(row) for row in X]
+    vectors[1] = Vectors.sparse(3, {at: value for at, value in enumerate(X[1]) if value})
+    model = StreamingGLM().fit(pd.DataFrame({"v": vectors, "label": Y}))
+    assert_allclose(model.coef_, Ridge(0).fit(X, Y).coef_)

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from streaming_glm.design.columns import name_of
+from streaming_glm.design.vectors import vector_column
 from streaming_glm.engines.spark.tree import FAN_IN
 from streaming_glm.errors import DataError
 from streaming_glm.reduction.summary import Summary
@@ -72,7 +73,7 @@ def chunks(records: Iterable[Any]) -> Iterator[list[Any]]:
 def feature_columns(vectors: Sequence[Any], schema: pa.Schema) -> list[pa.Array]:
     names = schema.names[:-1]
     if schema.field(0).type == _NUMBERS:
-        return [_vectors(vectors)]
+        return [vector_column(vectors)]
     blank = [None] * len(names)
     rows = [_dense(v) if v is not None and len(v) == len(names) else blank for v in vectors]
     return [pa.array(column) for column in np.array(rows, dtype=float).T]
@@ -123,22 +124,3 @@ def _pair(record: Any) -> Any:
 
 def _dense(vector: Any) -> Any:
     return vector.toArray() if hasattr(vector, "toArray") else vector
-
-
-def _vectors(vectors: Sequence[Any]) -> pa.Array:
-    """In the layout of a Spark ML vector column, where dense and sparse rows may mix."""
-    if {kind.__name__ for kind in set(map(type, vectors))} == {"DenseVector"}:
-        return _lists([vector.array for vector in vectors], np.float64)
-    values = _lists([() if v is None else getattr(v, "values", v) for v in vectors], np.float64)
-    sizes = [vector.size if hasattr(vector, "indices") else None for vector in vectors]
-    indices = _lists([getattr(vector, "indices", ()) for vector in vectors], np.int32)
-    return pa.StructArray.from_arrays(
-        [pa.nulls(len(vectors), pa.int8()), pa.array(sizes, pa.int32()), indices, values],
-        ["type", "size", "indices", "values"],
-        mask=pa.array([vector is None for vector in vectors]),
-    )
-
-
-def _lists(rows: list[Any], kind: type) -> pa.Array:
-    offsets = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-    return pa.ListArray.from_arrays(offsets, np.concatenate(rows).astype(kind, copy=False))
