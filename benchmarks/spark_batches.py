@@ -107,7 +107,7 @@ def micro_batches(spark: Any, folder: Path) -> list[dict[str, object]]:
                     "Floor": floor,
                     "Spark ML": ml,
                     "MLlib SGD": sgd,
-                    "train_on / floor": ours / floor,
+                    "train_on / floor": times(ours / floor, most=1.25 if rows < 10_000 else 1.5),
                     "Spark ML / train_on": times(ml / ours, 2 if kind == "linear" else 3),
                     "MLlib / train_on": times(sgd / ours, 12),
                     "Loss: ours / Spark ML / MLlib": losses(etas, y, kind),

@@ -71,6 +71,7 @@ def peak_across_workers(function):
     return result, (sum(map(peak, (own, *workers()))) - before) / 1e6
 
 
-def times(ratio, target=None):
-    """A ratio, marked if it is below its target."""
-    return f"{ratio:.2f}x" + (f" (missed {target}x)" if target and ratio < target else "")
+def times(ratio, target=None, most=None):
+    """A ratio, marked if it is below its target or above its limit."""
+    is_missed = (target and ratio < target) or (most and ratio > most)
+    return f"{ratio:.2f}x" + (f" (missed {target or most}x)" if is_missed else "")
