@@ -12,7 +12,9 @@ from sklearn.base import ClassifierMixin
 
 from streaming_glm import scoring
 from streaming_glm.arrays import Array
+from streaming_glm.design import inputs
 from streaming_glm.design.columns import FeatureChoice
+from streaming_glm.design.labels import class_positions
 from streaming_glm.errors import DataError, SettingsError
 from streaming_glm.model import StreamingModel, is_spark
 from streaming_glm.settings import Classes, GradientDescent, Settings
@@ -91,6 +93,14 @@ class StreamingLogisticRegression(ClassifierMixin, StreamingModel):
     def predict_proba(self, X: Any) -> Array:
         """A column for each of `classes_`."""
         return scoring.probabilities(self.state_, self.decision_function(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, for labels of any type. A row that cannot be scored counts as wrong."""
+        chances = self.predict_proba(X)
+        labels = inputs.arrow_column("y", inputs.column_of("y", y, len(chances)))
+        places, _ = class_positions("y", labels, self.state_.learned()[0].classes or ())
+        is_right = (chances.argmax(axis=1) == places) & ~np.isnan(chances[:, 0])
+        return float(np.average(is_right, weights=sample_weight))
 
     def decision_function(self, X: Any) -> Array:
         if is_spark(X):

@@ -37,7 +37,6 @@ def run(args: Namespace) -> None:
 
 def learn(args: Namespace, engine: Engine) -> None:
     from streaming_glm import learning, storage
-    from streaming_glm.files import ledger
     from streaming_glm.learning import from_files
     from streaming_glm.storage.format import encode
 
@@ -51,10 +50,9 @@ def learn(args: Namespace, engine: Engine) -> None:
     destination = args.output or args.model
     with console.input_files(args, allow_none=True) as found:
         fit.check_destination(destination, found)
-        new = ledger.unlearned(state.provenance, found)
+        state, new = from_files.update(state, found, engine)
         if known := sum(file.size > 0 for file in found) - len(new):
             log.info("Skipped %s file%s learned before.", f"{known:,}", "s" * (known != 1))
-        state = from_files.update(state, new, engine)
     if state.n_rows == stored.n_rows and state.n_skipped > stored.n_skipped:
         _refuse_unless_wanted(state)
     if storage.places.resolve(destination) != storage.places.resolve(args.model):

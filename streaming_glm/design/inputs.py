@@ -46,9 +46,12 @@ def arrow_column(name: str, values: Any) -> Any:
     try:
         return pa.array(values, from_pandas=True)
     except pa.ArrowException as error:
-        if all(value is None or hasattr(value, "toArray") for value in values):
-            return vector_column(list(values))
-        raise DataError(f"Column {name!r} must hold values of one type: {error}") from None
+        cells = [None if isinstance(cell, float) and np.isnan(cell) else cell for cell in values]
+        if all(cell is None or hasattr(cell, "toArray") for cell in cells):
+            return vector_column(cells)
+        raise DataError(
+            f"Column {name!r} must hold values of one type, such as numbers or text: {error}"
+        ) from None
 
 
 def _array(values: Any) -> Array:

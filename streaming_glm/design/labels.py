@@ -47,13 +47,16 @@ def class_positions(name: str, column: pa.Array, classes: tuple[Any, ...]) -> tu
     """Each label's position among the classes, with NaN for a null or an unknown label."""
     codes, levels = coded(name, column)
     known = {text: place for place, text in enumerate(as_text(pa.array(classes)))}
-    loose = {_as_digit(text or ""): place for text, place in known.items()}
-    found = [known.get(level, loose.get(_as_digit(level), np.nan)) for level in levels]
+    loose = {_as_number(text or ""): place for text, place in known.items()}
+    found = [known.get(level, loose.get(_as_number(level), np.nan)) for level in levels]
     places = np.array([*found, np.nan])[codes]
     return places, Fault(name, UNKNOWN_CLASS, np.isnan(places) & (codes >= 0))
 
 
-def _as_digit(text: str) -> str:
+def _as_number(text: str) -> str:
+    """So that a label in a text file finds its class, which may be a boolean or a decimal."""
+    if re.fullmatch(r"-?\d+\.\d+", text):
+        return _without_scale(Decimal(text))
     return {"false": "0", "true": "1"}.get(level_of(text), text)
 
 

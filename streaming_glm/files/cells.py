@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streaming_glm.design.columns import is_list, is_ml_vector
 from streaming_glm.errors import DataError
 from streaming_glm.files.names import tidy
 
@@ -23,6 +25,7 @@ _NUMBERS = {
     r"(e[-+]?\d+)?|inf|infinity)$"
     for mark, other in (".,", ",.")
 }
+_PLAIN_NUMBER = r"(?i)^-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$"
 _DRESSED_NUMBER = r"^[-+(]?[$€£¥]? ?-?(\d+([.,]\d+)?|\d{1,3}([., ]\d{3})+([.,]\d+)?) ?[-%$€£)]?$"
 _ISO_TIME = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$"
 _OTHER_TIME = r"^(\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{4}|\d{4}/\d\d?/\d\d?|\d\d?/\d\d?/\d\d)\b"
@@ -36,10 +39,26 @@ def missing_markers(given: Sequence[str] | None) -> list[str]:
 
 def without_codes(values: pa.Array, na: Sequence[str] | None) -> pa.Array:
     """A number that stands for a missing value does so however it is spelled or stored."""
-    codes = [float(text) for text in na or () if re.fullmatch(r"-?\d+(\.\d+)?", text)]
-    if not codes or not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+    kind, codes = values.type, [float(text) for text in na or () if re.match(_PLAIN_NUMBER, text)]
+    if not codes:
         return values
-    return _null_where(values, pc.is_in(values.cast(NUMBER, safe=False), pa.array(codes)))
+    if is_ml_vector(kind):
+        *layout, numbers = values.flatten()
+        parts = [*layout, without_codes(numbers, na)]
+        return pa.StructArray.from_arrays(parts, fields=list(kind), mask=values.is_null())
+    if is_list(kind):
+        buffers, inner = values.buffers()[: kind.num_buffers], [without_codes(values.values, na)]
+        return pa.Array.from_buffers(kind, len(values), buffers, -1, values.offset, inner)
+    numbers = values
+    if is_text(kind) or pa.types.is_decimal(kind):
+        numbers = values.cast(CATEGORY)
+        numbers = _null_where(numbers, pc.invert(_matches(numbers, _PLAIN_NUMBER)))
+    elif pa.types.is_floating(kind):
+        with np.errstate(over="ignore"):
+            codes = np.array(codes).astype(kind.to_pandas_dtype()).tolist()  # rounded alike
+    elif not pa.types.is_integer(kind):
+        return values
+    return _null_where(values, pc.is_in(numbers.cast(NUMBER, safe=False), pa.array(codes)))
 
 
 def is_text(kind: pa.DataType) -> bool:

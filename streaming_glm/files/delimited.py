@@ -11,6 +11,7 @@ from streaming_glm.errors import DataError
 from streaming_glm.files import cells, text
 from streaming_glm.files.dialect import decoded_lines, sniff, split
 from streaming_glm.files.listing import File, Part
+from streaming_glm.files.names import loose
 from streaming_glm.lazy import lazy
 
 _QUOTED_LINES = rb'"(?<![^\t\r\n ]")[^"\r\n]*+[\r\n]'
@@ -68,8 +69,27 @@ class DelimitedReader:
         )
         for chunk in map(dialect.without_headers, chunks):
             if chunk and not chunk.isspace():
+                self._refuse_other_header(chunk)
                 self._refuse_swallowed_rows(chunk)
                 yield chunk
+
+    def _refuse_other_header(self, chunk: bytes) -> None:
+        """Files that were joined end to end may not share the order of their columns."""
+        longest, names = max(self.columns, key=len).encode(), list(map(loose, self.columns))
+        if not self.dialect.header or longest not in chunk:
+            return
+        delimiter = self.dialect.delimiter
+        cell = re.compile(rb'%s[" ]*[%s\r\n]' % (re.escape(longest), re.escape(delimiter.encode())))
+        for line in filter(cell.search, chunk.splitlines(keepends=True)):
+            row = [
+                loose(name.strip('\ufeff" \r\n'))
+                for name in line.decode(errors="replace").split(delimiter)
+            ]
+            if row != names and sorted(row) == sorted(names):
+                raise DataError(
+                    f"{self.file.location} has a second header with the columns in another "
+                    "order. Give the files that it was joined from one by one."
+                )
 
     def _refuse_swallowed_rows(self, chunk: bytes) -> None:
         """Many programs write TSV with no quoting, where two stray quotes would hide some rows."""

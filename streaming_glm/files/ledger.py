@@ -7,12 +7,12 @@ The opening is a digest of a text file's first text, by which it is known in any
 import hashlib
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from streaming_glm.errors import DataError
-from streaming_glm.files.listing import File, format_of
+from streaming_glm.files.listing import File, format_of, partitions_of
 from streaming_glm.storage import places
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,18 @@ def recorded(provenance: Mapping[str, Any], learned: Mapping[str, list[Any]]) ->
     for location, entry in learned.items():
         if (first := earlier.setdefault(_identity(entry), location)) != location:
             log.warning("Learned %s as new rows, though it is the same as %s.", location, first)
-    return {**provenance, KEY: {**provenance.get(KEY, {}), **learned}}
+    return _adding(provenance, learned)
+
+
+def with_copies(provenance: Mapping[str, Any], skipped: Iterable[File]) -> dict[str, Any]:
+    """Records learned files under their new names, so that a later change to one is seen."""
+    copies = [file for file in skipped if file.location not in provenance.get(KEY, {})]
+    found = entries(copies)
+    return _adding(provenance, found) if found else dict(provenance)
+
+
+def _adding(provenance: Mapping[str, Any], found: Mapping[str, list[Any]]) -> dict[str, Any]:
+    return {**provenance, KEY: {**provenance.get(KEY, {}), **found}}
 
 
 def _identity(entry: Sequence[Any]) -> str:
@@ -154,7 +165,15 @@ def _repacked_from(
 def _may_be_a_copy(file: File, location: str) -> bool:
     """Else, like two days with the same rows, they are two files that happen to be alike."""
     name = os.path.basename(_stem(file.location))
-    return name in (os.path.basename(_stem(location)), PIPE) or not os.path.exists(location)
+    is_moved = name in (os.path.basename(_stem(location)), PIPE) or not os.path.exists(location)
+    return is_moved and not _in_other_partitions(file.location, location)
+
+
+def _in_other_partitions(location: str, other: str) -> bool:
+    own = dict(partitions_of(location))
+    return any(
+        own.get(column, value) != value for column, value in dict(partitions_of(other)).items()
+    )
 
 
 def _stem(location: str) -> str:
@@ -169,17 +188,11 @@ def _opening(file: File) -> str:
             text = source.read(_OPENING)
         except OSError:  # Its reader will say what is wrong.
             return ""
-    digest = _digest_for(file)
-    digest.update(text)
-    return digest.hexdigest()[:16] + _ALL * (len(text) < _OPENING)
-
-
-def _digest_for(file: File) -> Any:
-    return hashlib.sha256("".join(f"{k}={v}/" for k, v in file.partitions).encode())
+    return hashlib.sha256(text).hexdigest()[:16] + _ALL * (len(text) < _OPENING)
 
 
 def _fingerprint(file: File) -> str:
-    digest = _digest_for(file)
+    digest = hashlib.sha256()
     with file.filesystem.open_input_file(file.path) as source:
         if file.size <= _WHOLE:
             digest.update(source.read(file.size))

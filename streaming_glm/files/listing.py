@@ -132,7 +132,7 @@ def file_under(root: str, location: str, options: ReadOptions) -> File | None:
         return None
     if declared is None and re.search(r"(?i)^readme|\.(md|html|pdf|log|glm)$", name):
         return None
-    return replace(_files(location, options)[0], partitions=_partitions(relative))
+    return replace(_files(location, options)[0], partitions=partitions_of(relative))
 
 
 def _files(given: str, options: ReadOptions) -> list[File]:
@@ -163,7 +163,7 @@ def _files(given: str, options: ReadOptions) -> list[File]:
             modified=(entry.mtime_ns or 0) // 1_000_000,
             format=str(chosen or formats[entry.path]),
             compression=format_of(entry.base_name)[1] or packing,
-            partitions=_partitions(entry.path.removeprefix(root)),
+            partitions=partitions_of(entry.path.removeprefix(root)),
             options=options,
         )
         for entry in data or entries
@@ -215,8 +215,8 @@ def _natural(path: str) -> list[str]:
     return [piece.zfill(30) if piece.isdigit() else piece for piece in re.split(r"(\d+)", path)]
 
 
-def _partitions(relative_path: str) -> tuple[tuple[str, str], ...]:
-    pairs = (folder.partition("=") for folder in relative_path.split("/")[:-1])
+def partitions_of(path: str) -> tuple[tuple[str, str], ...]:
+    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
     return tuple(
         (unquote(name), "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
         for name, equals, value in pairs

@@ -47,17 +47,25 @@ def fit(settings: Settings, found: Sequence[File], engine: Engine, location: str
     return state
 
 
-def update(state: State, new: Sequence[File], engine: Engine) -> State:
-    """Learns the files as one batch, or as one each if rows age with the rows that follow them."""
+def update(state: State, found: Sequence[File], engine: Engine) -> tuple[State, list[File]]:
+    """Learns those files that are new to the model, and returns them too."""
+    new = ledger.unlearned(state.provenance, found)
+    skipped = set(found) - set(new)
+    provenance = ledger.with_copies(state.provenance, (file for file in found if file in skipped))
+    return _with_new(replace(state, provenance=provenance), new, engine), new
+
+
+def _with_new(state: State, new: Sequence[File], engine: Engine) -> State:
+    """One batch, or one a file if rows age with the rows that follow them."""
     ledger.refuse_twins(new)
     new = as_learned(state, new)
     batches = [[file] for file in new] if isinstance(state.settings.half_life, float) else [new]
     for batch in batches:
         if batch and (schema := schema_for(state, batch)) is not None:
             rows = engine(batch, schema)
-            state = _recording(
-                learning.update(state, rows), rows, to_remember(state, batch, schema)
-            )
+            after = learning.update(state, rows)
+            if after.n_batches > state.n_batches:  # a header alone may yet be given rows
+                state = _recording(after, rows, to_remember(state, batch, schema))
     return state
 
 

@@ -5,11 +5,14 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from decimal import Decimal
 from io import StringIO
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
@@ -97,8 +100,10 @@ def test_compressing_or_unpacking_a_learned_file_does_not_make_it_new(cli, frame
         pd.concat([frame.assign(b=frame.b + len(name))] * copies).to_csv(name, index=False)
     cli("fit --input in --label y --model m")
     subprocess.run("gzip in/a.csv; gunzip in/b.csv.gz; mv in/a* in/old.csv.gz", shell=True)
-    assert cli("update --input in --model m").err.count("the same text was learned") == 2
+    assert cli("update --input in --model m --output n").err.count("the same text was") == 2
     os.utime("in/b.csv", (1, 1))
+    assert cli("update --input in --model n").status == 0
+    assert storage.load("n").n_rows == 1200 * copies
     assert ("may have other rows" in cli("update --input in --model m").err) == (copies > 1)
     assert storage.load("m").n_rows == 1200 * copies
 
@@ -118,6 +123,69 @@ def test_a_new_file_beside_its_compressed_copy_is_refused(cli, frame, fitted):
     for command in ("update --input in --model m", "fit --input in --label y --model m"):
         assert "look like copies of each other" in cli(command).err
     assert storage.load("m").n_rows == 200
+
+
+def test_a_renamed_file_is_known_by_its_new_name(cli, frame, fitted):
+    os.rename("in/1.csv", "in/old.csv")
+    assert "the same bytes" in cli("update --input in --model m").err
+    assert "the same bytes" not in cli("update --input in --model m").err
+    frame[:210].to_csv("in/old.csv", index=False)
+    assert "old.csv has changed" in cli("update --input in --model m").err
+    assert storage.load("m").n_rows == 200
+
+
+def test_partition_folders_tell_files_apart_only_by_their_values(cli, frame, fitted):
+    os.renames("in/1.csv", "in/day=1/1.csv")
+    cli("update --input in --model m")
+    assert storage.load("m").n_rows == 200
+    assert cli("fit --input in --label y --features a,b --model n").status == 0
+    shutil.copytree("in/day=1", "in/day=2")
+    assert "as new rows" in cli("update --input in/day=2 --model n").err
+    os.rename("in", "moved")
+    assert cli("update --input moved --model n").status == 0
+    assert storage.load("n").n_rows == 400
+
+
+def test_a_file_with_only_a_header_may_be_given_rows_later(cli, frame, fitted):
+    for rows in (frame[:0], frame[200:210]):
+        rows.to_csv("in/2.csv", index=False)
+        assert cli("update --input in --model m").status == 0
+    assert storage.load("m").n_rows == 210
+
+
+def test_joined_files_with_another_order_of_columns_are_refused(cli):
+    Path("a.csv").write_text("x,y\n" + "1,2\n2,4\n" * 50 + '"y","x"\n' + "6,3\n" * 50)
+    assert "another order" in cli("fit --input a.csv --label y --model m").err
+
+
+@pytest.mark.parametrize(
+    ("code", "column"),
+    [
+        ("-99.9", pa.array([1, 2, -99.9], pa.float32())),
+        ("1e20", pa.array([1, 2, 1e20])),
+        ("-999", pa.array([Decimal("1.00"), Decimal(2), Decimal(-999)])),
+        ("-999", pa.array(["1", "2", "-999.00"])),
+        ("-999", pa.array(["1", "2", "-999"]).dictionary_encode()),
+        ("-999", pa.array([[1.0], [2.0], [-999.0]])),
+    ],
+)
+def test_a_missing_code_in_any_type_of_column(cli, code, column):
+    pq.write_table(pa.table({"x": column, "y": [2, 4, 9]}), "a.parquet")
+    cli(f"fit --input a.parquet --label y --model m --na={code}")
+    assert (storage.load("m").n_rows, storage.load("m").n_skipped) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "x,label\n1,2\n2,4\n-999.00,9\noops,1\n"),
+        ("a.libsvm", "2 1:1\n4 1:2\n9 1:-999\n"),
+    ],
+)
+def test_a_missing_code_beside_a_word_or_in_a_sparse_row(cli, name, text):
+    Path(name).write_text(text)
+    cli(f"fit --input {name} --model m --na -999")
+    assert_allclose(storage.load("m").coef, [2])
 
 
 def test_a_second_copy_of_a_file_is_pointed_out(cli, fitted):

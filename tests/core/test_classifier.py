@@ -158,7 +158,15 @@ def test_a_failed_batch_does_not_fix_the_classes():
 def test_decimal_and_zoned_classes_are_stored(classes, tmp_path):
     frame = pd.DataFrame({"x": [0, 1, 2, 3], "label": classes * 2})
     StreamingLogisticRegression().fit(frame).save(tmp_path / "m")
-    assert list(StreamingLogisticRegression.load(tmp_path / "m").classes_) == classes
+    model = StreamingLogisticRegression.load(tmp_path / "m")
+    assert list(model.classes_) == classes
+    assert model.score(frame, frame.label) == 0.5
+    assert (
+        model.partial_fit(
+            frame.astype({"label": str}) if isinstance(classes[0], Decimal) else frame
+        ).n_rows_
+        == 8
+    )
 
 
 @pytest.mark.parametrize("listed", [False, True])

@@ -182,7 +182,16 @@ def test_new_rows_under_the_name_of_a_skipped_copy_stop_the_job(job, tmp_path):
     copy = learned.rename(tmp_path / "in/1.csv")
     assert job().n_rows_ == 2
     copy.write_text("x,label\n2,4\n")
-    assert "Spark lists a name only once" in job(fails=True)
+    assert "1.csv has changed since" in job(fails=True)
+
+
+def test_a_file_with_only_a_header_does_not_stop_a_restart(job, tmp_path):
+    bare = land(tmp_path / "in", "0.csv", "x,label\n")
+    job()
+    land(tmp_path / "in", "1.csv", "x,label\n0,0\n1,2\n")
+    assert job().n_rows_ == 2
+    bare.write_text("x,label\n2,4\n")
+    assert "0.csv was empty" in job(fails=True)
 
 
 def test_new_rows_under_the_name_of_a_removed_file_stop_the_job(job, tmp_path):

@@ -74,23 +74,24 @@ class Folders:
             log.warning("Left out %s: it was removed before it was learned.", entry.location)
         pairs = [(e, file) for e in listed if e not in removed and (file := self._file(e))]
         found = {file.location: file for _, file in pairs}
-        new = ledger.unlearned(state.provenance, list(found.values()))
-        state = from_files.update(state, new, partial(spread_over, session, self._tree))
+        engine = partial(spread_over, session, self._tree)
+        state, _ = from_files.update(state, list(found.values()), engine)
         self._recent.extend([*pairs, *((entry, None) for entry in removed)])
-        names = [*found, *(os.path.realpath(entry.location) for entry in removed)]
+        sizes = {os.path.realpath(entry.location): 0 for entry in removed}
+        sizes |= {location: file.size for location, file in found.items()}
         learned = state.provenance.get(ledger.KEY, {})
-        if spent := [name for name in names if name not in learned]:
-            state = lineage.noting(state, spent=[*_spent(state), *spent])
+        if spent := {name: size for name, size in sizes.items() if name not in learned}:
+            state = lineage.noting(state, spent=_spent(state) | spent)
         return state
 
     def check(self, state: State, found: list[File]) -> None:
         """Spark never lists a name again, so new rows under one would be lost without a word."""
-        spent = set(_spent(state))
+        spent = _spent(state)
         for file in ledger.unlearned(state.provenance, found):
-            if file.location in spent:
+            if spent.get(file.location, file.size) != file.size:
                 raise DataError(
-                    f"{file.location} was empty, missing or a copy when the stream reached it, "
-                    "and Spark lists a name only once. Rename it, and it will be learned."
+                    f"{file.location} was empty or missing when the stream reached it, and Spark "
+                    "lists a name only once. Rename it, and it will be learned."
                 )
 
     def changed_lately(self) -> list[File]:
@@ -108,9 +109,9 @@ class Folders:
         return file
 
 
-def _spent(state: State) -> list[str]:
-    """The names that Spark has listed, though nothing was learned from them."""
-    return lineage.record_of(state).get("spent", [])
+def _spent(state: State) -> dict[str, int]:
+    """The size of each file that Spark has listed, though it gave no rows."""
+    return lineage.record_of(state).get("spent", {})
 
 
 def _is_removed(entry: Listed) -> bool:
