@@ -78,7 +78,8 @@ class Versions:
     def newest(self) -> Version | None:
         while True:
             with suppress(_Pruned):
-                return self._first_whole(self._numbers())
+                # A slow listing comes back empty if all its files are pruned before it ends.
+                return self._first_whole(self._numbers() or self._numbers())
 
     def add(self, state: State) -> Version:
         listed, known = self._numbers(), self._known

@@ -9,12 +9,19 @@ from pytest import approx
 from streaming_glm import StreamingGLM
 from streaming_glm.engines.spark.place import Place, place_of
 from streaming_glm.errors import CheckpointError
-from streaming_glm.storage.checkpoint import KEPT_VERSIONS, Versions, newest_state
+from streaming_glm.storage.checkpoint import KEPT_VERSIONS, Folder, Versions, newest_state
 
 
 def states(count):
     model = StreamingGLM()
     return [model.partial_fit([[x]], [2 * x]).current_state() for x in range(count)]
+
+
+def test_a_listing_that_was_overtaken_by_the_writer_is_made_again(tmp_path, monkeypatch):
+    Versions(tmp_path).add(states(1)[0])
+    names, overtaken = Folder.names, [[]]
+    monkeypatch.setattr(Folder, "names", lambda *a: overtaken.pop() if overtaken else names(*a))
+    assert newest_state(tmp_path).n_rows == 1
 
 
 def test_old_versions_go_and_a_reader_always_sees_a_whole_one(tmp_path):
