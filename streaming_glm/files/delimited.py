@@ -81,10 +81,8 @@ class DelimitedReader:
         delimiter = self.dialect.delimiter
         cell = re.compile(rb'%s[" ]*[%s\r\n]' % (re.escape(longest), re.escape(delimiter.encode())))
         for line in filter(cell.search, chunk.splitlines(keepends=True)):
-            row = [
-                loose(name.strip('\ufeff" \r\n'))
-                for name in line.decode(errors="replace").split(delimiter)
-            ]
+            (fields,) = split([line.decode("utf-8-sig", errors="replace")], delimiter)
+            row = [loose(name.strip('" ')) for name in fields]
             if row != names and sorted(row) == sorted(names):
                 raise DataError(
                     f"{self.file.location} has a second header with the columns in another "

@@ -7,7 +7,7 @@ The opening is a digest of a text file's first text, by which it is known in any
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -49,11 +49,13 @@ def recorded(provenance: Mapping[str, Any], learned: Mapping[str, list[Any]]) ->
     return _adding(provenance, learned)
 
 
-def with_copies(provenance: Mapping[str, Any], skipped: Iterable[File]) -> dict[str, Any]:
+def with_copies(
+    provenance: Mapping[str, Any], files: Sequence[File], new: Sequence[File]
+) -> dict[str, Any]:
     """Records learned files under their new names, so that a later change to one is seen."""
-    copies = [file for file in skipped if file.location not in provenance.get(KEY, {})]
-    found = entries(copies)
-    return _adding(provenance, found) if found else dict(provenance)
+    ledger, to_learn = provenance.get(KEY, {}), set(new)
+    copies = entries([f for f in files if f.location not in ledger and f not in to_learn])
+    return _adding(provenance, copies) if copies else dict(provenance)
 
 
 def _adding(provenance: Mapping[str, Any], found: Mapping[str, list[Any]]) -> dict[str, Any]:
@@ -71,7 +73,7 @@ def unlearned(provenance: Mapping[str, Any], files: Sequence[File]) -> list[File
     listed, sizes = {file.location for file in files}, {file.size for file in files}
     elsewhere: dict[int, list[str]] = {}
     openings: dict[str, list[str]] = {}
-    twins = {_stem(location): location for location in ledger}
+    twins = _twins(files, ledger)
     for location, (size, _, _, opening) in ledger.items():
         if size in sizes and location not in listed:
             elsewhere.setdefault(size, []).append(location)
@@ -90,6 +92,13 @@ def unlearned(provenance: Mapping[str, Any], files: Sequence[File]) -> list[File
             _check_not_streamed(file, provenance.get("stream", {}).get("folders", {}))
             new.append(file)
     return new
+
+
+def _twins(files: Sequence[File], ledger: Mapping[str, Any]) -> dict[str, str]:
+    """Learned locations by stem. A stream asks on every batch, so only likely ones are parsed."""
+    stems = {_stem(file.location) for file in files}
+    likely = (name for name in ledger if name in stems or name.rpartition(".")[0] in stems)
+    return {_stem(location): location for location in likely}
 
 
 def refuse_twins(files: Sequence[File]) -> None:

@@ -50,8 +50,7 @@ def fit(settings: Settings, found: Sequence[File], engine: Engine, location: str
 def update(state: State, found: Sequence[File], engine: Engine) -> tuple[State, list[File]]:
     """Learns those files that are new to the model, and returns them too."""
     new = ledger.unlearned(state.provenance, found)
-    skipped = set(found) - set(new)
-    provenance = ledger.with_copies(state.provenance, (file for file in found if file in skipped))
+    provenance = ledger.with_copies(state.provenance, found, new)
     return _with_new(replace(state, provenance=provenance), new, engine), new
 
 

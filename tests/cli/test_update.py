@@ -100,7 +100,8 @@ def test_compressing_or_unpacking_a_learned_file_does_not_make_it_new(cli, frame
         pd.concat([frame.assign(b=frame.b + len(name))] * copies).to_csv(name, index=False)
     cli("fit --input in --label y --model m")
     subprocess.run("gzip in/a.csv; gunzip in/b.csv.gz; mv in/a* in/old.csv.gz", shell=True)
-    assert cli("update --input in --model m --output n").err.count("the same text was") == 2
+    result = cli("update --input in --model m --output n")
+    assert result.err.count("the same text was learned") == 2
     os.utime("in/b.csv", (1, 1))
     assert cli("update --input in --model n").status == 0
     assert storage.load("n").n_rows == 1200 * copies
