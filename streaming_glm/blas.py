@@ -26,7 +26,7 @@ def on_one_thread(is_wanted: bool = True) -> Iterator[bool]:
         yield False
         return
     # threadpoolctl's own `limit` first describes each library, which is slow.
-    counts = [(library, library.num_threads) for library in _libraries()]
+    counts = [(library, count) for library in _libraries() if (count := library.num_threads) > 1]
     try:
         for library, _ in counts:
             library.set_num_threads(1)

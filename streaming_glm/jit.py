@@ -18,7 +18,8 @@ def _compiled(function: Callable[..., Any], fastmath: Any) -> Any:
 
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-kernel = partial(_compiled, fastmath={"reassoc", "contract", "nsz"})
+REORDERING = ("reassoc", "contract", "nsz")
+kernel = partial(_compiled, fastmath=set(REORDERING))
 exact_kernel = partial(_compiled, fastmath=False)
 
 # Typed loosely, since callers leave out the first parameter.

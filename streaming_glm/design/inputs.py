@@ -67,7 +67,8 @@ def matrix_of(matrix: Any) -> Any:
     if hasattr(matrix, "tocsr"):
         from scipy.sparse import csr_matrix
 
-        matrix = csr_matrix(matrix, dtype=np.float64)
+        if type(matrix) is not csr_matrix or matrix.dtype != np.float64:
+            matrix = csr_matrix(matrix, dtype=np.float64)
     else:
         matrix = _array(matrix)
         if matrix.shape == (0,):

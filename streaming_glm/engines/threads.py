@@ -35,7 +35,9 @@ def mapped(
     if len(shares) == 1 and not is_thin:
         return [function(shares[0])]
     with blas.on_one_thread() as is_alone:
-        others = (_pool(getpid()).map if is_alone else map)(function, shares[1:])
+        others = (_pool(getpid()).map if is_alone and len(shares) > 1 else map)(
+            function, shares[1:]
+        )
         return [function(shares[0]), *others]
 
 

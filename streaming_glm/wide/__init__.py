@@ -3,4 +3,6 @@
 where the rows are:  census → layout → measures → sums
 on the driver:       solver → batch → step (a sweep), or else search (over an objective)
                      → table (in a store) → estimate
+
+Logistic regression on sparse rows takes a short cut from the solver to the table: see `walk`.
 """

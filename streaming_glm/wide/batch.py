@@ -8,9 +8,9 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.lazy import lazy
-from streaming_glm.reduction.evidence import Evidence, Sums
+from streaming_glm.reduction.evidence import Evidence
 from streaming_glm.settings import Settings
-from streaming_glm.solvers.null_model import NullModel, first_intercept, is_lost, usual_loss
+from streaming_glm.solvers.null_model import is_lost, usual_loss
 from streaming_glm.solvers.passes import Passes
 from streaming_glm.solvers.prior import eta_unit
 from streaming_glm.wide.estimate import Memory
@@ -23,34 +23,25 @@ from streaming_glm.wide.shape import Whole
 from streaming_glm.wide.store import MASS, VALUE, WEIGHT_SQUARES, WEIGHT_TOTAL
 from streaming_glm.wide.support import require_support
 from streaming_glm.wide.table import Table
+from streaming_glm.wide.totals import Totals
 
-LEAST_DECAY = 1e-30  # as good as zero, and it can be divided by
 FOLLOWED_TERMS = 30
 
 
-class Batch:
+class Batch(Totals):
     def __init__(
         self, settings: Settings, passes: Passes, before: Memory | None, survey: Evidence
     ) -> None:
-        self.settings, self.passes, self.before = settings, passes, before
-        self.census, self.sums = survey.quadratic, survey.sums
-        decay, columns = max(passes.decay, LEAST_DECAY), passes.columns
+        self.census, columns = survey.quadratic, passes.columns
+        super().__init__(settings, passes, before, survey.sums, self.census.offset)
         known = before.keys if before else Keys(columns.width, ({},) * len(columns.categorical))
         self.known = known.including(self.census)
         self.keys = self.known.of(self.census)
         self.edges = self.known.edges(self.keys, columns)
-        if before is None:
+        if self.table is None:
             self.origin = self.census.origin() if settings.fit_intercept else {}
-            self.prior, self.table = None, None
-            self.noise, self.unsettled, self.past_mass, self.past_sums = 0.0, 0.0, 0.0, Sums()
-            guess = first_intercept(settings.family, self.sums, self.census.offset)
-            self.null_intercept = guess if settings.fit_intercept else 0.0
-            self.start = self.flat()
+            self.past_mass, self.start = 0.0, self.flat()
         else:
-            self.origin, self.null_intercept = before.origin, before.null_intercept
-            self.prior, self.table = before.prior, before.table.faded(decay)
-            self.noise, self.past_sums = before.noise * decay**2, before.sums.scaled(decay)
-            self.unsettled = before.unsettled * decay + self.sums.weight
             self.past_mass = self.table.read(self.keys[:1])[MASS, 0]
             self.start = self.table.values(self.keys)
         moments = self._add_weight_moments() if settings.standardize else None
@@ -126,23 +117,9 @@ class Batch:
 
     def memory(self, table: Table, prior: Prior, found: Evidence, share: float = 1.0) -> Memory:
         """The memory with this batch in it. `found` is its latest measurement."""
-        sums = self.past_sums.merge(self.sums._replace(loss=found.sums.loss, outside=0.0))
-        null = NullModel(self.settings.family, sums, self.null_intercept)
-        if self.settings.fit_intercept:
-            null = null.improved()
-        before = self.before
-        return Memory(
-            self.known,
-            table,
-            self.origin,
-            prior,
-            null.sums,
-            self.noise + found.quadratic.noise,
-            float(null.intercept),
-            before.followed if before else most_held(self.keys, table.read(self.keys)),
-            self.unsettled,
-            share,
-        )
+        before, loss, noise = self.before, found.sums.loss, found.quadratic.noise
+        followed = before.followed if before else most_held(self.keys, table.read(self.keys))
+        return self.remembered(table, prior, loss, noise, followed, share=share)
 
     def _add_weight_moments(self) -> Array:
         """To the past and to its table, since a step needs them and writes only the others."""

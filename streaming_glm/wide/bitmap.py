@@ -1,11 +1,8 @@
 """A set of columns as one bit each: a union is an OR, and renumbering needs no sort."""
 
-from typing import Any
-
 import numpy as np
 
 from streaming_glm.arrays import Array
-from streaming_glm.errors import DataError
 from streaming_glm.jit import count_bits, kernel
 
 ONE, SHIFT, MASK = np.uint64(1), np.uint64(6), np.uint64(63)
@@ -13,19 +10,15 @@ ONE, SHIFT, MASK = np.uint64(1), np.uint64(6), np.uint64(63)
 
 def of(columns: Array, width: int) -> Array:
     words = np.zeros(-(-width // 64), dtype=np.uint64)
-    if not _mark(words, columns, np.uint64(width)):
-        raise DataError(f"A sparse row has an index outside its {width:,} columns.")
+    _mark(words, columns)
     return words
 
 
 @kernel
-def _mark(words: Array, columns: Array, width: Any) -> bool:
+def _mark(words: Array, columns: Array) -> None:
     for at in range(len(columns)):
         column = np.uint64(columns[at])
-        if column >= width:
-            return False
         words[column >> SHIFT] |= ONE << (column & MASK)
-    return True
 
 
 @kernel

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import Self
 
 import numpy as np
 
@@ -29,8 +30,24 @@ def require_few_levels(column: str, levels: int) -> None:
         )
 
 
+class SentWhole:
+    """Evidence with nothing that adds as a flat buffer, which is thus its own outline."""
+
+    def outline(self) -> Self:
+        return self
+
+    def empty_buffer(self) -> Array:
+        return np.zeros(0)
+
+    def buffer(self, outline: Self) -> Array:
+        return np.zeros(0)
+
+    def filled(self, buffer: Array) -> Self:
+        return self
+
+
 @dataclass(frozen=True, eq=False)
-class Census:
+class Census(SentWhole):
     words: Array  # the numbers, as a bitmap
     levels: dict[str, frozenset[str]]
     # The least and greatest value of each large number that every row holds.
@@ -70,17 +87,3 @@ class Census:
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Without what is cached, which is larger."""
         return Census, (self.words, self.levels, self.ranges, self.offset)
-
-    # A census has nothing that adds as a flat buffer, so it is its own outline.
-
-    def outline(self) -> Census:
-        return self
-
-    def empty_buffer(self) -> Array:
-        return np.zeros(0)
-
-    def buffer(self, outline: Census) -> Array:
-        return np.zeros(0)
-
-    def filled(self, buffer: Array) -> Census:
-        return self

@@ -1,6 +1,6 @@
 """Small pieces that the compiled loops share."""
 
-import numpy as np
+from collections.abc import Callable
 
 from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel
@@ -9,9 +9,9 @@ AHEAD = 96  # how many entries before its use to prefetch one
 LINE = 8  # floats in a line of the cache
 
 
-def aligned_zeros(rows: int, columns: int) -> Array:
+def aligned(make: Callable[[int], Array], rows: int, columns: int) -> Array:
     """NumPy's own start within a line, so that every other row of four would lie across two."""
-    flat = np.zeros(rows * columns + LINE)
+    flat = make(rows * columns + LINE)
     skipped = -flat.__array_interface__["data"][0] // flat.itemsize % LINE
     return flat[skipped : skipped + rows * columns].reshape(rows, columns)
 

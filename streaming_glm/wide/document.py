@@ -11,6 +11,7 @@ from streaming_glm.wide.keys import Keys
 from streaming_glm.wide.prior import Prior
 from streaming_glm.wide.store import MASS, WEIGHT_TOTAL
 from streaming_glm.wide.table import Table
+from streaming_glm.wide.walk.rule import Rule
 
 
 def written(estimate: Estimate) -> dict[str, Any]:
@@ -32,6 +33,7 @@ def written(estimate: Estimate) -> dict[str, Any]:
         "followed": memory.followed.tolist(),
         "unsettled": memory.unsettled,
         "share": memory.share,
+        **({"rule": memory.rule._asdict()} if memory.rule else {}),
         "exact": estimate.is_exact,
         "converged": estimate.converged,
     }
@@ -40,10 +42,11 @@ def written(estimate: Estimate) -> dict[str, Any]:
 def read(document: dict[str, Any]) -> Estimate:
     keys, fields = Keys.of_levels(document["width"], document["levels"]), document["fields"]
     seen, followed = document["keys"].astype(np.int32), np.array(document["followed"], np.int32)
-    origin = dict(document["origin"])
+    origin, rule = dict(document["origin"]), document.get("rule")
     # The compiled loops trust these.
     used = np.concatenate([seen, followed, np.array(list(origin), dtype=np.int32) + 1])
-    is_shaped = fields.shape in ((MASS + 1, len(seen)), (WEIGHT_TOTAL + 1, len(seen)))
+    counts = [MASS + 1] if rule else [MASS + 1, WEIGHT_TOTAL + 1]
+    is_shaped = fields.shape in [(count, len(seen)) for count in counts]
     if not (is_shaped and 0 <= used.min() <= used.max() < keys.count):
         raise ValueError("its keys do not match its terms")
     memory = Memory(
@@ -57,5 +60,6 @@ def read(document: dict[str, Any]) -> Estimate:
         followed,
         document["unsettled"],
         document["share"],
+        rule and Rule(**{name: float(value) for name, value in rule.items()}),
     )
     return WideEstimate(memory, document["exact"], document["converged"])

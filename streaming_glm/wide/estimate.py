@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -17,7 +18,9 @@ from streaming_glm.state import Estimate
 from streaming_glm.wide.census import MOST_LEVELS, Origin
 from streaming_glm.wide.keys import Keys
 from streaming_glm.wide.prior import FIRST_ROWS, Prior
+from streaming_glm.wide.store import VALUE
 from streaming_glm.wide.table import Table
+from streaming_glm.wide.walk.rule import Rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +33,15 @@ class Memory:
     noise: float  # see TermSums
     null_intercept: float
     followed: Array  # the keys of the terms whose coefficients the history follows
-    unsettled: float = 0.0  # the weight learned since every term was last solved for
+    # The weight learned since every term was last solved for, or since a walk's prior was due.
+    unsettled: float = 0.0
     share: float = 1.0  # of a whole step, which has lately been the best length
+    rule: Rule | None = None  # set while the table is a walk's
+
+    def values(self, keys: Array) -> Array:
+        if self.rule is None:
+            return self.table.values(keys)
+        return self.rule.read(self.table, keys)[VALUE]
 
 
 class WideEstimate(Estimate):
@@ -60,7 +70,7 @@ class WideEstimate(Estimate):
         memory, terms = self.memory, self.terms
         keys = memory.table.keys()
         values, basis = np.zeros(terms.size), Basis.unshifted(terms)
-        values[memory.keys.positions(keys)] = memory.table.values(keys)
+        values[memory.keys.positions(keys)] = memory.values(keys)
         if not memory.origin:
             return Coefficients(Predictor(basis, values), values)
         shifted = Predictor(Basis.unshifted(terms), values)
@@ -70,17 +80,18 @@ class WideEstimate(Estimate):
     def landmarks(self, columns: Columns, most: int) -> dict[str, float]:
         memory = self.memory
         followed = memory.followed[: most + 1]
-        values = memory.table.values(followed)
-        shifted = memory.table.values(np.array(list(memory.origin), dtype=np.int32) + 1)
-        values[0] -= shifted @ np.array(list(memory.origin.values()))
-        names = [self._name(key, columns) for key in followed.tolist()]
-        return dict(zip(names, values.tolist(), strict=True))
+        values = memory.values(followed)
+        if memory.origin:
+            shifted = memory.values(np.array(list(memory.origin), dtype=np.int32) + 1)
+            values[0] -= shifted @ np.array(list(memory.origin.values()))
+        numeric = followed[followed <= memory.keys.width].tolist()
+        names = _number_names(columns, tuple(numeric))
+        levels = (self._level_name(key, columns) for key in followed[len(numeric) :].tolist())
+        return dict(zip((*names, *levels), values.tolist(), strict=True))
 
-    def _name(self, key: int, columns: Columns) -> str:
+    def _level_name(self, key: int, columns: Columns) -> str:
         """Without sorting the levels, which `terms` would."""
         keys = self.memory.keys
-        if key <= keys.width:
-            return Terms(keys.width).name(key, columns)
         category, place = divmod(key - 1 - keys.width, MOST_LEVELS)
         level = tuple(islice(keys.levels[category], place, place + 1))
         return Terms(0, 1, ((),) * category + (level,)).name(1, columns)
@@ -90,3 +101,8 @@ class WideEstimate(Estimate):
 
     def __repr__(self) -> str:
         return f"WideEstimate(width={self.memory.keys.width})"
+
+
+@lru_cache(maxsize=8)
+def _number_names(columns: Columns, keys: tuple[int, ...]) -> list[str]:
+    return [Terms(columns.width).name(key, columns) for key in keys]

@@ -15,7 +15,7 @@ from streaming_glm.jit import add_four, kernel, prefetch
 from streaming_glm.lazy import lazy
 from streaming_glm.wide import bitmap
 from streaming_glm.wide.census import Census, Origin
-from streaming_glm.wide.compiled import AHEAD, aligned_zeros
+from streaming_glm.wide.compiled import AHEAD, aligned
 
 # Row starts, terms and values. Unsigned, so that the loops test for no negative index.
 Entries = tuple[Array, Array, Array]
@@ -24,12 +24,21 @@ KEPT_ENTRIES, RUN_ENTRIES = 2**22, 2**20
 LARGE = 100.0  # a smaller number is never shifted
 
 
+def sparse_numbers(block: Block) -> Any:
+    """As a CSR matrix that the compiled loops can trust."""
+    numbers = csr_matrix(block.matrix()) if block.is_dense else block.numbers
+    starts, columns, (rows, width) = numbers.indptr, numbers.indices, numbers.shape
+    fits = len(starts) == rows + 1 and starts[-1] <= len(columns) == len(numbers.data)
+    if not fits or starts[0] or (starts[1:] < starts[:-1]).any():
+        raise DataError("The sparse matrix is malformed: its rows' starts do not fit its entries.")
+    if len(columns) and columns.view(f"u{columns.itemsize}").max() >= width:  # or is negative
+        raise DataError(f"A sparse row has an index outside its {width:,} columns.")
+    return numbers
+
+
 class Layout:
     def __init__(self, block: Block, origin: Origin) -> None:
-        numbers, self.origin, self.categories = block.matrix(), origin, block.categories
-        numbers = csr_matrix(numbers) if block.is_dense else numbers
-        if (np.diff(numbers.indptr) < 0).any():
-            raise DataError("The sparse matrix is malformed: its rows' starts are not in order.")
+        numbers, self.origin, self.categories = sparse_numbers(block), origin, block.categories
         rows, width = numbers.shape
         words = bitmap.of(numbers.indices, width)
         if origin:
@@ -86,7 +95,7 @@ class Layout:
     def sums(self, gradient: Array, curvature: Array | None) -> Array:
         """For each term x: Σ gradient·x and then, of Σ curvature, · x², · x and · (x is stored)."""
         size = 1 + len(self.census.numbers) + sum(map(len, self.census.levels.values()))
-        sums = aligned_zeros(size, 1 if curvature is None else 4)
+        sums = aligned(np.zeros, size, 1 if curvature is None else 4)
         sums[0, 0] = gradient.sum()
         sums[0, 1:] = 0.0 if curvature is None else curvature.sum()
         for rows, entries in self._runs():

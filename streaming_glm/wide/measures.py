@@ -1,6 +1,7 @@
 """What the wide solver asks of rows: which terms they hold, then their loss at some values."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -21,30 +22,41 @@ LOSS, SLOPES, MOMENTS = 0, 1, 4
 
 
 @dataclass(frozen=True, eq=False)
-class _Measure:
+class Measure:
     family: Family
     origin: Origin
     degree = 1
     is_only_pass = False
     keeps_blocks = True
 
+    def __copy__(self) -> Self:
+        return self  # it never changes
+
+
+def plain_sums(block: Block, weight: Array | None) -> Sums:
+    """Those that need no coefficients."""
+    assert block.label is not None
+    rows = aged_rows(block, weight)
+    if weight is None:
+        return Sums(rows, rows, float(block.label.sum()))
+    return Sums(float(weight.sum()), rows, float(weight @ block.label))
+
 
 @dataclass(frozen=True, eq=False)
-class Survey(_Measure):
+class Survey(Measure):
     wants_ranges: bool
 
     def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, None]:
-        layout, weights = Layout.of(block, self.origin), or_ones(weight, block)
+        layout = Layout.of(block, self.origin)
         census = layout.census
         if self.wants_ranges:
-            offset = 0.0 if block.offset is None else float(weights @ block.offset)
+            offset = 0.0 if block.offset is None else float(or_ones(weight, block) @ block.offset)
             census = replace(census, ranges=layout.ranges(), offset=offset)
-        sums = Sums(float(weights.sum()), aged_rows(block, weight), float(weights @ block.label))
-        return Evidence(sums, census), None
+        return Evidence(plain_sums(block, weight), census), None
 
 
 @dataclass(frozen=True, eq=False)
-class AtValues(_Measure):
+class AtValues(Measure):
     census: Census
     values: Array  # one for each term of the census
     wanted: int
@@ -74,7 +86,7 @@ class AtValues(_Measure):
 
 
 @dataclass(frozen=True, eq=False)
-class OfWeights(_Measure):
+class OfWeights(Measure):
     """The moments of each term under the rows' weights, for `standardize`."""
 
     census: Census

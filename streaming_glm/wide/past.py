@@ -56,6 +56,11 @@ def rise_of(slope: float, curvature: float, step: float) -> float:
 
 
 @kernel
+def shrunk(value: float, threshold: float) -> float:
+    return value - min(max(value, -threshold), threshold)
+
+
+@kernel
 def _rise(fields: Array, values: Array, centring: float) -> float:
     rise, level = 0.0, fields[TOTAL, 0] * (values[0] - fields[VALUE, 0])
     for at in range(1, len(values)):

@@ -21,6 +21,7 @@ WEAKEST, STRONGEST = 1e-12, 1e5
 FIRST_GUESS_TERMS = 1.0  # how many well-known terms the first guess counts for
 MOST_LEVERAGE = 0.9  # beyond this share of a degree of freedom a row, residuals say too little
 MOST_SHARING_ROUNDS = 20
+LONGEST_TESTED_STEP = 0.5  # in the log of a strength
 INERTIA = 10.0  # the χ² that a batch must put at stake to move a strength halfway to its best
 
 
@@ -44,7 +45,8 @@ class Prior:
         `tests` holds the sums of `tested_by` for each strength.
         """
         gain, stake = tests.T
-        return self._weakened(np.exp(np.clip(gain / (stake + INERTIA * dispersion), -0.5, 0.5)))
+        step = gain / (stake + INERTIA * dispersion)
+        return self._weakened(np.exp(np.clip(step, -LONGEST_TESTED_STEP, LONGEST_TESTED_STEP)))
 
     def fitted(self, shape: Shape, values: Array, dispersion: float, least: float) -> Prior:
         """A step of MacKay's evidence rule, for when there is no past to test.

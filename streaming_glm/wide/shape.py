@@ -77,6 +77,12 @@ def is_common(mass: float, whole: Whole) -> bool:
 
 
 @kernel
+def is_indicator(squares: float, total: float, mass: float) -> bool:
+    """Whether the term has one value in all the rows that hold it."""
+    return total * total > (1 - CONSTANT) * squares * mass
+
+
+@kernel
 def sized_by(start: int, stop: int) -> Array:
     """The terms of a column that `usual_size` should see."""
     return np.arange(start, stop, 1 + (stop - start) // SIZING_SAMPLE)
@@ -92,17 +98,20 @@ def usual_size(squares: Array, mass: Array, whole: Whole) -> float:
 
 
 @kernel
+def least_size(mass: float, usual: float, whole: Whole) -> float:
+    return usual * (1 - mass * (1 / (SIZING_ROWS * whole.row_mass)))
+
+
+@kernel
 def form_of(
     squares: float, total: float, mass: float, usual: float, whole: Whole
 ) -> tuple[float, float, float]:
     """A term's mean, curvature and size."""
     curvature = curvature_of(squares, total, whole.centring)
     varies = curvature > CONSTANT * squares
-    is_indicator = total * total > (1 - CONSTANT) * squares * mass
-    is_dense = is_common(mass, whole) & (not is_indicator)
+    is_dense = is_common(mass, whole) & (not is_indicator(squares, total, mass))
     size = (4 * curvature if is_dense else squares) / mass
-    least = usual * (1 - mass * (1 / (SIZING_ROWS * whole.row_mass)))
-    size = size if is_dense else max(size, least)
+    size = size if is_dense else max(size, least_size(mass, usual, whole))
     curvature = curvature if varies else squares if squares > 0 else 1.0
     return whole.centring * total, curvature, size if varies else 0.0
 

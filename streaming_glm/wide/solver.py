@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from streaming_glm.design.columns import Columns
+from streaming_glm.reduction.evidence import Evidence
 from streaming_glm.solvers.passes import Passes
 from streaming_glm.solvers.solver import OnPass, Solver
 from streaming_glm.state import Estimate
@@ -21,6 +22,10 @@ from streaming_glm.wide.store import MASS, WEIGHT_SQUARES
 from streaming_glm.wide.support import require_support
 from streaming_glm.wide.sweep import Sweep
 from streaming_glm.wide.table import Table
+from streaming_glm.wide.walk import limits
+from streaming_glm.wide.walk.gathered import Gather
+from streaming_glm.wide.walk.learner import Walk
+from streaming_glm.wide.walk.stretch import Ordered
 
 # A search ends when the gain that is left falls below these shares of the batch's loss.
 STREAM_TOLERANCE, PRIOR_TOLERANCE, FIT_TOLERANCE = 1e-3, 1e-5, 1e-13
@@ -30,17 +35,31 @@ STREAM_PRIOR_CHANGE, FIT_PRIOR_CHANGE = 0.5, 0.05
 MOST_PRIOR_ROUNDS = 20
 # Terms that batches lack are solved for again when this share of all weight is new.
 UNSETTLED_SHARE = 0.2
-FORGOTTEN_ROWS = 1e-9
+FORGOTTEN_ROWS, LEAST_SCALE = 1e-9, 1e-6
 
 
 class Diagonal(Solver):
     def update(self, passes: Passes, before: Estimate | None) -> Estimate | None:
-        batch = Batch.of(self.settings, passes, _memory_of(before) if before else None)
+        memory = _memory_of(before) if before else None
+        if (memory is None or memory.rule) and limits.suits_model(self.settings, passes.columns):
+            found = passes.run(Gather(self.settings.family, {}))
+            require_support(self.settings, passes.columns)
+            if found is None or not found.sums.weight > 0:
+                return before
+            if walked := self._by_walk(passes, memory, found):
+                return self._settled(passes.columns, WideEstimate(walked))
+        return self._by_passes(passes, memory and self._solved(memory)) or before
+
+    def _by_walk(self, passes: Passes, before: Memory | None, found: Evidence) -> Memory | None:
+        rows = found.quadratic.joined()
+        return rows and Walk(self.settings, passes, before, found.sums, Ordered(rows)).memory()
+
+    def _by_passes(self, passes: Passes, before: Memory | None) -> Estimate | None:
+        batch = Batch.of(self.settings, passes, before)
         if batch is None or not batch.sums.weight > 0:  # rows can be too late to have any
-            return before
+            return None
         first = batch.measure(batch.start, MOMENTS, is_first=True)
-        is_most = batch.sums.weight > 2 * batch.past_sums.weight
-        if not (is_most or first.sums.outside or batch.is_lost(first)):
+        if not (batch.is_most or first.sums.outside or batch.is_lost(first)):
             batch.prior, memory = one_step(batch, first, STREAM_TOLERANCE)
             if memory is not None:
                 return self._settled(passes.columns, WideEstimate(memory))
@@ -51,11 +70,20 @@ class Diagonal(Solver):
                 pass
             if (
                 not search.converged
-                or search.fit_prior(only_common=not is_most) < STREAM_PRIOR_CHANGE
+                or search.fit_prior(only_common=not batch.is_most) < STREAM_PRIOR_CHANGE
             ):
                 break
         search.remeasure()
         return self._settled(passes.columns, search.estimate(search.converged))
+
+    def _solved(self, memory: Memory) -> Memory:
+        """The same model with its coefficients in the table, where all but a walk need them."""
+        if (rule := memory.rule) is None:
+            return memory
+        keys, whole = memory.table.keys(), Whole.of(self.settings, memory.sums, rule.mass)
+        table = Table(memory.keys.count, keys, rule.read(memory.table, keys))
+        prior = replace(memory.prior, strengths=memory.prior.strengths * rule.unit / whole.unit)
+        return replace(memory, table=table, prior=prior, unsettled=0.0, rule=None)
 
     def fit(self, passes: Passes, resume: Estimate | None, on_pass: OnPass) -> Estimate | None:
         batch = Batch.of(self.settings, passes, None)
@@ -82,27 +110,34 @@ class Diagonal(Solver):
     def resolve(self, columns: Columns, before: Estimate) -> Estimate:
         """Solves for every term from the past alone, and drops those that are forgotten."""
         require_support(self.settings, columns)
-        settings, memory = self.settings, _memory_of(before)
+        settings, memory = self.settings, self._solved(_memory_of(before))
         keys, weight = memory.table.keys(), memory.sums.weight
         moments = memory.table.read(keys)[WEIGHT_SQUARES:] if settings.standardize else None
         penalty = Penalty(settings, columns, memory.keys, keys, weight, moments)
         whole = Whole.of(settings, memory.sums, memory.table.read(keys[:1])[MASS, 0])
         edges, values = memory.keys.edges(keys, columns), memory.table.values(keys)
         sweep = Sweep(memory.table, keys, edges, values, np.zeros((len(keys), 4)), whole, penalty)
-        fields = sweep.run(memory.prior.strengths, 1.0).table.read(keys)
-        is_kept = fields[MASS] >= FORGOTTEN_ROWS * whole.row_mass
+        memory = self._renewed(memory, sweep.run(memory.prior.strengths, 1.0).table, whole.row_mass)
+        return WideEstimate(memory, converged=before.converged)
+
+    def _renewed(self, memory: Memory, table: Table, row_mass: float) -> Memory:
+        """With a table that has not faded, and without the terms that are forgotten."""
+        fields = table.read(keys := table.keys())
+        is_kept = (fields[MASS] >= FORGOTTEN_ROWS * row_mass) | (keys == 0)
         if self.settings.half_life is not None and not is_kept.all():
             keys, fields = keys[is_kept], np.ascontiguousarray(fields[:, is_kept])
-        memory = replace(memory, table=Table(memory.keys.count, keys, fields), unsettled=0.0)
-        return WideEstimate(memory, converged=before.converged)
+        return replace(memory, table=Table(memory.keys.count, keys, fields), unsettled=0.0)
 
     def _settled(self, columns: Columns, estimate: WideEstimate) -> Estimate:
         """A penalty grows and the past fades, even for the terms that no batch holds."""
         memory, settings = estimate.memory, self.settings
+        has_faded = memory.table.scale < LEAST_SCALE
+        if memory.rule:  # which takes both into account
+            if has_faded:
+                return WideEstimate(self._renewed(memory, memory.table, memory.rule.row_mass))
+            return estimate
         is_moving = settings.alpha or settings.half_life is not None
-        is_due = (
-            memory.unsettled > UNSETTLED_SHARE * memory.sums.weight or memory.table.scale < 1e-6
-        )
+        is_due = has_faded or memory.unsettled > UNSETTLED_SHARE * memory.sums.weight
         return self.resolve(columns, estimate) if is_moving and is_due else estimate
 
 

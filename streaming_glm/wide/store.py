@@ -8,7 +8,7 @@ import numpy as np
 
 from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel, prefetch
-from streaming_glm.wide.compiled import AHEAD, aligned_zeros
+from streaming_glm.wide.compiled import AHEAD, aligned
 
 # A term's fields: its coefficient, the past's slope there, and the past's Σ curvature·x², ·x and
 # ·(x is stored). With `standardize`, Σ weight·x² and ·x follow. All but the first fade with age.
@@ -21,11 +21,12 @@ DIRECT_WASTE, MOST_DIRECT_KEYS = 16, 2**21
 class Store:
     """Values lie apart from sums, since they are read apart and then fit in the cache."""
 
-    def __init__(self, key_count: int, fields: int) -> None:
+    def __init__(self, key_count: int, fields: int, room: int) -> None:
         self.key_count = key_count
-        self.slots: Array | None = np.zeros(key_count, dtype=np.int32)  # None if keys are places
-        # With slots, place 0 stands for every unseen term.
-        self.values, self.sums = np.zeros(1), np.zeros((1, fields - SLOPE))
+        is_direct = self._is_crowded(room)
+        # None if keys are places. With slots, place 0 stands for every unseen term.
+        self.slots = None if is_direct else np.zeros(key_count, dtype=np.int32)
+        self.values, self.sums = _blank(key_count if is_direct else 1, fields - SLOPE)
         self.used = np.ones(1, np.int64)  # an array, so that no interrupt parts it from `slots`
 
     def copy(self) -> Store:
@@ -52,9 +53,12 @@ class Store:
             self._grow(self.slots, needed)
         return keys if self.slots is None else _claim(self.slots, self.used, keys)
 
+    def _is_crowded(self, needed: int) -> bool:
+        return self.key_count <= min(DIRECT_WASTE * needed, MOST_DIRECT_KEYS)
+
     def _grow(self, slots: Array, needed: int) -> None:
-        if self.key_count <= min(DIRECT_WASTE * needed, MOST_DIRECT_KEYS):
-            seen = np.flatnonzero(slots)
+        if self._is_crowded(needed):
+            seen = np.flatnonzero(slots != 0)
             moved = self._moved(self.key_count, slots[seen], seen)
             self.slots, (self.values, self.sums) = None, moved
         else:
@@ -64,7 +68,7 @@ class Store:
     def _moved(
         self, size: int, source: Array | slice, target: Array | slice
     ) -> tuple[Array, Array]:
-        values, sums = np.zeros(size), aligned_zeros(size, self.sums.shape[1])
+        values, sums = _blank(size, self.sums.shape[1])
         values[target], sums[target] = self.values[source], self.sums[source]
         return values, sums
 
@@ -74,10 +78,17 @@ class Store:
     def read(self, keys: Array, scale: float) -> Array:
         return _read(self.values, self.sums, self.places(keys), scale)
 
-    def write(self, keys: Array, values: Array, sums: Array, scale: float = 1.0) -> None:
-        """`sums` has a row for each key, which may stop short of the last field."""
+    def write(self, keys: Array, values: Array | None, sums: Array, scale: float = 1.0) -> None:
+        """`sums` has a row for each key, which may stop short of the last field.
+
+        Of a repeated key, the first row counts.
+        """
         places = self.claim(keys)
         _write(self.values, self.sums, places, values, sums, 1 / scale)
+
+
+def _blank(size: int, sums: int) -> tuple[Array, Array]:
+    return np.zeros(size), aligned(np.zeros, size, sums)
 
 
 @kernel
@@ -114,13 +125,18 @@ def _read(values: Array, sums: Array, places: Array, scale: float) -> Array:
 
 @kernel
 def _write(
-    values: Array, sums: Array, places: Array, new_values: Array, new_sums: Array, scale: float
+    values: Array,
+    sums: Array,
+    places: Array,
+    new_values: Array | None,
+    new_sums: Array,
+    scale: float,
 ) -> None:
-    last = len(places) - 1
-    for at in range(len(places)):
-        prefetch(sums, sums.shape[1] * np.int64(places[min(at + AHEAD, last)]))
+    for at in range(len(places) - 1, -1, -1):
+        prefetch(sums, sums.shape[1] * np.int64(places[max(at - AHEAD, 0)]))
         place = np.uint32(places[at])
-        values[place] = new_values[at]
+        if new_values is not None:
+            values[place] = new_values[at]
         for field in range(new_sums.shape[1]):
             sums[place, field] = scale * new_sums[at, field]
 

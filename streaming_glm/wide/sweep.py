@@ -12,7 +12,7 @@ import numpy as np
 from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel
 from streaming_glm.wide.objective import Step, larger, rooted
-from streaming_glm.wide.past import centring_of, curvature_of, rise_of
+from streaming_glm.wide.past import centring_of, curvature_of, rise_of, shrunk
 from streaming_glm.wide.penalty import Penalty
 from streaming_glm.wide.prior import tested_by
 from streaming_glm.wide.shape import Whole, centred, form_of, is_common, sized_by, usual_size
@@ -211,7 +211,7 @@ def _step(
         pull, ease = slope + ridge * value, share / (curvature + ridge)
         goal = value - ease * pull
         if l1 is not None:
-            goal -= min(max(goal, -ease * run_l1[at]), ease * run_l1[at])
+            goal = shrunk(goal, ease * run_l1[at])
             dearer = run_l1[at] * (abs(goal) - abs(value))
             fall, rise = fall - dearer, rise + dearer
         move = goal - value

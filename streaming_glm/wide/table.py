@@ -20,8 +20,8 @@ from streaming_glm.wide.store import SLOPE, VALUE, Store
 
 
 class Overwritten(NamedTuple):
-    keys: Array
-    values: Array
+    keys: Array  # of one that is repeated, the first holds the oldest numbers
+    values: Array | None  # None if they were left alone
     sums: Array  # as they were stored
     is_filled: Array  # one flag, set by the loop that overwrites, which nothing can interrupt
 
@@ -29,8 +29,8 @@ class Overwritten(NamedTuple):
 class Table:
     """`fields` has a row for each field and a column for each of `keys`."""
 
-    def __init__(self, key_count: int, keys: Array, fields: Array) -> None:
-        store = Store(key_count, len(fields))
+    def __init__(self, key_count: int, keys: Array, fields: Array, room: int = 0) -> None:
+        store = Store(key_count, len(fields), len(keys) + room)
         store.write(keys, *_apart(fields))
         self._join(store, 1.0, 0, Lock(), WeakSet())
 
@@ -44,25 +44,32 @@ class Table:
         return self
 
     def read(self, keys: Array) -> Array:
-        with self._current() as store:
+        with self.current() as store:
             return store.read(keys, self.scale)
 
     def values(self, keys: Array) -> Array:
-        with self._current() as store:
+        with self.current() as store:
             return store.values_of(keys)
 
     def keys(self) -> Array:
-        with self._current() as store:
+        with self.current() as store:
             return store.keys()
+
+    def ready_for(self, writes: int) -> Table:
+        """The same, in a copy of the store if that is less to keep than what is overwritten."""
+        with self.current() as store:
+            if writes <= store.key_count:
+                return self
+            return object.__new__(Table)._join(store.copy(), self.scale, 0, Lock(), WeakSet())
 
     def faded(self, decay: float) -> Table:
         if decay == 1:
             return self
-        with self._current():
+        with self.current():
             return self._sharer(self.scale * decay, self._version)
 
     def updated(self, keys: Array, fields: Array) -> Table:
-        with self._current() as store:
+        with self.current() as store:
             before = _apart(store.read(keys, 1.0))
             newer = self._successor(Overwritten(keys, *before, np.ones(1, bool)))
             store.write(keys, *_apart(fields), self.scale)
@@ -71,7 +78,7 @@ class Table:
     @contextmanager
     def rewritten(self, overwritten: Overwritten) -> Iterator[tuple[Table, Store]]:
         """A successor and its store, for a caller who fills `overwritten` as it writes."""
-        with self._current() as store:
+        with self.current() as store:
             yield self._successor(overwritten), store
 
     def _successor(self, overwritten: Overwritten) -> Table:
@@ -88,7 +95,7 @@ class Table:
         return object.__new__(Table)._join(self._store, scale, version, self._lock, self._sharers)
 
     @contextmanager
-    def _current(self) -> Iterator[Store]:
+    def current(self) -> Iterator[Store]:
         with self._lock:
             if self._overwritten:
                 self._catch_up()
@@ -109,7 +116,7 @@ class Table:
 
     def stored(self) -> tuple[int, Array, Array, float]:
         """What `restored` needs to go on exactly as this table would."""
-        with self._current() as store:
+        with self.current() as store:
             return store.key_count, (keys := store.keys()), store.read(keys, 1.0), self.scale
 
     @classmethod

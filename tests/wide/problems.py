@@ -14,6 +14,9 @@ from streaming_glm.reduction.summary import Summary
 
 WIDTH = 6000
 POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}
+# A plain logistic model walks its rows. With penalty weights, it takes passes as others do.
+BY_PASSES = {"penalty_weights": np.ones(WIDTH)}
+EITHER_WAY = [{}, BY_PASSES]
 
 
 def sparse_rows(rows, width=WIDTH, per_row=8, seed=0):

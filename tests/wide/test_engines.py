@@ -35,6 +35,21 @@ def test_spark_with_sparse_vectors_hashes_and_levels():
     assert_allclose(predicted, expected.predict(local[300:]))
 
 
+def test_spark_gathers_the_rows_of_a_walk_in_order():
+    from pyspark.ml.linalg import SparseVector
+
+    X, y = logistic(1200)
+    vectors = [SparseVector(X.shape[1], row.indices, row.data) for row in X]
+    rows = list(zip(vectors, y.tolist(), strict=True))
+    model, expected = StreamingGLM("binomial"), StreamingGLM("binomial")
+    for own in (slice(600), slice(600, None)):
+        shares = local_session().sparkContext.parallelize(rows[own], 3)
+        model.partial_fit(shares.toDF(["features", "label"]))
+        expected.partial_fit(X[own], y[own])
+    assert model.history_[-1]["passes"] == 1
+    assert_allclose(model.coef_, expected.coef_, atol=1e-9)
+
+
 def test_small_micro_batches_take_no_tasks_on_the_executors(tmp_path, monkeypatch):
     frames = [table(300, seed, "binomial").assign(user=np.arange(300) % 70) for seed in range(3)]
     options = {"family": "binomial", "features": ["b", Hashed("user", 20)]}

@@ -19,7 +19,7 @@ from streaming_glm.design.hashing import buckets
 from streaming_glm.errors import DataError, SettingsError, StreamingGLMError
 from streaming_glm.wide.measures import LOSS
 from streaming_glm.wide.table import Table
-from tests.wide.problems import Partitioned, logistic, streamed
+from tests.wide.problems import BY_PASSES, EITHER_WAY, Partitioned, logistic, streamed
 from tests.wide.test_fit import table
 
 
@@ -118,15 +118,18 @@ def test_a_saved_model_goes_on_identically(extra, tmp_path):
         assert_array_equal(streamed(model, 100, frame[1300:]).coef_, whole.coef_)
 
 
-def test_an_earlier_state_is_not_changed_by_later_batches():
+@pytest.mark.parametrize("way", EITHER_WAY)
+def test_an_earlier_state_is_not_changed_by_later_batches(way):
     X, y = logistic(6000)
-    model = streamed(StreamingGLM("binomial"), 500, X[:1000], y[:1000])
+    model = streamed(StreamingGLM("binomial", **way), 500, X[:1000], y[:1000])
     expected, earlier = copy.deepcopy(model).coef_, model.state_
     streamed(model, 500, X[1000:], y[1000:])
     assert_array_equal(earlier.coef, expected)
 
 
-@pytest.mark.parametrize("extra", [{}, {"alpha": 1e-3, "standardize": True, "half_life": 900}])
+@pytest.mark.parametrize(
+    "extra", [BY_PASSES, {"alpha": 1e-3, "standardize": True, "half_life": 900}]
+)
 def test_a_batch_that_fails_after_its_step_leaves_the_model_as_it_was(extra):
     X, y = logistic(3000)
     whole = streamed(StreamingGLM("binomial", **extra), 1000, X, y)

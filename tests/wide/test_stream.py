@@ -14,6 +14,8 @@ from streaming_glm import Hashed, StreamingGLM, StreamingLogisticRegression, lea
 from streaming_glm.families import Tweedie
 from streaming_glm.state import State
 from tests.wide.problems import (
+    BY_PASSES,
+    EITHER_WAY,
     POWERS,
     WIDTH,
     Partitioned,
@@ -31,9 +33,10 @@ TRAIN, TEST = slice(20_000), slice(20_000, None)
 # Strong effects cost more: early rows are summarised while η is still far from where it ends.
 @pytest.mark.parametrize(("spread", "bound"), [(0.1, 1.015), (0.5, 1.015), (1.5, 1.06)])
 @pytest.mark.parametrize("size", [500, 20_000])
-def test_logistic_is_near_a_batch_fit_with_the_true_prior(spread, bound, size):
+@pytest.mark.parametrize("way", EITHER_WAY)
+def test_logistic_is_near_a_batch_fit_with_the_true_prior(way, spread, bound, size):
     X, y = logistic(30_000, spread=spread)
-    model = streamed(StreamingGLM("binomial"), size, X[TRAIN], y[TRAIN])
+    model = streamed(StreamingGLM("binomial", **way), size, X[TRAIN], y[TRAIN])
     peer = LogisticRegression(C=spread**2, solver="newton-cg").fit(X[TRAIN], y[TRAIN])
     best = log_loss(y[TEST], peer.predict_proba(X[TEST]))
     assert log_loss(y[TEST], model.predict(X[TEST])) < bound * best
@@ -92,9 +95,10 @@ def test_the_units_of_labels_and_weights_do_not_matter():
 
 
 @pytest.mark.parametrize(("count", "buffers"), [(3, True), (64, False)])
-def test_partitions_change_only_the_rounding(count, buffers):
+@pytest.mark.parametrize("way", EITHER_WAY)
+def test_partitions_change_only_the_rounding(way, count, buffers):
     X, y = logistic(3000)
-    whole = streamed(StreamingGLM("binomial"), 1000, X, y)
+    whole = streamed(StreamingGLM("binomial", **way), 1000, X, y)
     state = State(whole.settings())
     for at in range(0, 3000, 1000):
         rows = Partitioned(state.settings, X[at : at + 1000], y[at : at + 1000], count, buffers)
@@ -145,24 +149,28 @@ def test_lasso_keeps_exact_zeros():
 
 
 @pytest.mark.databricks
-def test_forgetting_follows_a_change():
+@pytest.mark.parametrize("way", EITHER_WAY)
+def test_forgetting_follows_a_change(way):
     X, y = logistic(30_000)
     y[10_000:] = 1 - y[10_000:]
     fresh = streamed(StreamingGLM("binomial"), 500, X[17_000:20_000], y[17_000:20_000])
-    forgetful = streamed(StreamingGLM("binomial", half_life=1500), 500, X[TRAIN], y[TRAIN])
+    forgetful = streamed(StreamingGLM("binomial", half_life=1500, **way), 500, X[TRAIN], y[TRAIN])
     ours, best = (log_loss(y[TEST], model.predict(X[TEST])) for model in (forgetful, fresh))
     assert ours < 1.01 * best
 
 
-def test_a_batch_may_erase_the_whole_past():
+@pytest.mark.parametrize("way", EITHER_WAY)
+def test_a_batch_may_erase_the_whole_past(way):
     X, y = logistic(4000)
-    model = streamed(StreamingGLM("binomial", half_life=0.1), 2000, X, y)
+    model = streamed(StreamingGLM("binomial", half_life=0.1, **way), 2000, X, y)
     gone = np.setdiff1d(X[:2000].indices, X[2000:].indices)
     assert np.abs(model.coef_[gone]).max() < 1e-9
     assert log_loss(y[2000:], model.predict(X[2000:])) < 0.65
 
 
-@pytest.mark.parametrize(("family", "rows"), [("binomial", 20), ("binomial", 1), ("poisson", 20)])
+@pytest.mark.parametrize(
+    ("family", "rows"), [("binomial", 50), ("binomial", 20), ("binomial", 1), ("poisson", 20)]
+)
 def test_a_first_batch_of_zeros_does_no_lasting_harm(family, rows):
     X, y = logistic(20_000)
     clean = streamed(StreamingGLM(family), 1000, X[:10_000], y[:10_000])
@@ -192,7 +200,7 @@ def test_a_late_level_with_a_thousand_times_the_rate():
 def test_the_history_scores_each_batch_before_learning_it():
     X, y = logistic(2000)
     labels = np.where(y > 0, "yes", "no")
-    model = StreamingLogisticRegression().partial_fit(X[:1000], labels[:1000])
+    model = StreamingLogisticRegression(**BY_PASSES).partial_fit(X[:1000], labels[:1000])
     expected = log_loss(y[1000:], model.predict_proba(X[1000:]))
     model.partial_fit(X[1000:], labels[1000:])
     assert model.history_[-1]["log_loss"] == pytest.approx(expected)

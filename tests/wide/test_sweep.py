@@ -12,7 +12,7 @@ from streaming_glm.wide.batch import Batch
 from streaming_glm.wide.measures import MOMENTS
 from streaming_glm.wide.search import Search
 from streaming_glm.wide.sweep import Sweep
-from tests.wide.problems import logistic
+from tests.wide.problems import BY_PASSES, logistic
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -27,6 +27,7 @@ def test_a_sweep_reports_what_the_objective_would(seed, penalty, half_life, inte
     X, y = logistic(600, seed=seed)
     X.data *= np.random.default_rng(seed).lognormal(size=X.nnz)
     model = StreamingGLM("binomial", half_life=half_life, fit_intercept=intercept, **penalty)
+    model.set_params(**BY_PASSES)
     state = model.partial_fit(X[:400], y[:400]).state_
     passes = Passes(state, rows_of(state.settings, X[400:], y[400:]))
     batch = Batch.of(state.settings, passes, state.estimate.memory)

@@ -1,0 +1,146 @@
+"""Learns a batch stretch by stretch."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streaming_glm.arrays import Array
+from streaming_glm.reduction import rowwise
+from streaming_glm.reduction.evidence import Sums
+from streaming_glm.reduction.scores import score
+from streaming_glm.settings import Settings
+from streaming_glm.solvers.passes import Passes
+from streaming_glm.wide.batch import most_held
+from streaming_glm.wide.compiled import dot
+from streaming_glm.wide.estimate import Memory
+from streaming_glm.wide.keys import Keys
+from streaming_glm.wide.prior import FIRST_ROWS, LONGEST_TESTED_STEP, Prior
+from streaming_glm.wide.shape import Whole, usual_size
+from streaming_glm.wide.store import MASS, SQUARES
+from streaming_glm.wide.table import Table
+from streaming_glm.wide.totals import Totals
+from streaming_glm.wide.walk import limits, tuning
+from streaming_glm.wide.walk.lanes import LANES
+from streaming_glm.wide.walk.loops import walked
+from streaming_glm.wide.walk.rule import Rule, whole_of
+from streaming_glm.wide.walk.stretch import Ordered, Stretch
+
+STRETCH_ENTRIES = 2**19
+# A batch that is most of the stream must test the prior on itself, so it goes in short stretches.
+YOUNG_ROWS = 1000  # or as many as came before
+# Past the first rows, a full test serves until this share of the weight is new.
+ALWAYS_TESTED_ROWS, UNTESTED_SHARE = 10_000, 0.4
+# A step that is cut short is best followed by one on other rows, unless those are far off.
+MOST_STEPS, FAR_OFF = 4, 0.25  # on one test, if its batch has this share of the past's weight
+SAMPLED_ROWS = 32  # among whose terms are all that most rows hold
+
+
+class Walk(Totals):
+    table: Table
+    prior: Prior
+
+    def __init__(
+        self, settings: Settings, passes: Passes, before: Memory | None, sums: Sums, rows: Ordered
+    ) -> None:
+        offset = 0.0 if rows.offset is None else dot(rows.weight, rows.offset)
+        super().__init__(settings, passes, before, sums, offset)
+        self.rows, self.known = rows, Keys(passes.columns.width, ())
+        self.all_sums, self.seen = self.past_sums.merge(sums), self.past_sums.rows
+        self.per_row = max(rows.matrix.nnz / len(rows), 1.0)
+        # A row's curvature is taken at even odds, so that a rare class does not weaken the prior.
+        self.unit = self.all_sums.weight / self.all_sums.rows / 4
+        if before is None:
+            self._begin()
+        else:
+            assert before.rule is not None
+            self._go_on(before.rule)
+
+    def _begin(self) -> None:
+        sums, first, entries = self.sums, FIRST_ROWS * self.per_row, self.rows.matrix.nnz
+        # Where weights differ, the rows say less than their count suggests.
+        gradient = self.rows.weight * (self.rows.label - sums.label / sums.weight)
+        noise = dot(gradient, gradient) / (Whole.of(self.settings, sums, 1.0).unit * sums.weight)
+        self.prior = Prior(np.array([first, first * max(noise, 1.0)]), first)
+        # The first intercept counts for as much as the prior.
+        self.intercept, self.mass = self.null_intercept, self.prior.strengths[1] * self.unit
+        self.assumed_mass, self.noise = self.mass, self.mass * sums.weight / sums.rows
+        squares = self.rows.stretch(0, SAMPLED_ROWS).values ** 2
+        self.usual_size = float(np.median(squares[squares > 0])) if squares.any() else 1.0
+        nothing = np.zeros(1, np.int32), np.zeros((MASS + 1, 1))
+        self.table = Table(self.known.count, *nothing, room=entries)
+
+    def _go_on(self, rule: Rule) -> None:
+        self.intercept, self.usual_size, self.assumed_mass = rule.intercept, rule.usual_size, 0.0
+        self.mass = max(self.decay * rule.mass, self.prior.first * self.unit)
+        self.table = self.table.ready_for(self.rows.matrix.nnz)
+
+    def memory(self) -> Memory | None:
+        """With the batch learned. None if it is beyond a walk's limits."""
+        rows, before = self.rows, self.before
+        if not limits.suits_batch(self, rows):
+            return None
+        stretch = rows.stretch(0, stop := self._next_stop(0))
+        is_due = self.unsettled >= 0 or self.seen < ALWAYS_TESTED_ROWS
+        if before and is_due:  # rows of one batch are often alike, so only the past is a fair test
+            self._test_prior(stretch)
+        self._learn(stretch)
+        sampled = stretch.head(SAMPLED_ROWS).keys
+        if is_due and not self._inspect(self.table.read(sampled)):
+            return None
+        while stop < len(rows):
+            stretch = rows.stretch(stop, stop := self._next_stop(stop))
+            if self.is_most:
+                self._test_prior(stretch)
+            self._learn(stretch)
+        if before:
+            return self._outcome(before.followed)
+        keys = np.union1d(np.zeros(1, np.int32), sampled)
+        return self._outcome(most_held(keys, self.table.read(keys)))
+
+    def _inspect(self, fields: Array) -> bool:
+        """Learns the usual size of a term from some, and tells whether they suit a walk."""
+        size = usual_size(fields[SQUARES], fields[MASS], whole_of(self._rule(), self.mass))
+        share = min(len(self.rows) / SAMPLED_ROWS, 1.0) if size else 0.0
+        self.usual_size = self.usual_size ** (1 - share) * size**share
+        return not limits.has_dense_term(fields, self.mass - self.assumed_mass)
+
+    def _next_stop(self, start: int) -> int:
+        length = 1 + STRETCH_ENTRIES / (self.per_row + LANES)
+        if self.is_most:
+            length = min(max(YOUNG_ROWS, self.seen), length)
+        return len(self.rows) if len(self.rows) - start < 1.5 * length else start + int(length)
+
+    def _rule(self) -> Rule:
+        penalty, ratio = (self.settings.alpha or 0.0) * self.all_sums.weight, self.settings.l1_ratio
+        masses = self.mass, self.mass / max(self.seen, self.mass / self.unit), self.unit
+        penalties = *(self.prior.strengths * self.unit), penalty * (1 - ratio), penalty * ratio
+        return Rule(*map(float, (self.intercept, self.usual_size, *masses, *penalties)))
+
+    def _test_prior(self, stretch: Stretch) -> None:
+        """Moves it towards what would predict the first of these rows best."""
+        sample = stretch.head(full := tuning.full_test(self.seen))
+        for _ in range(MOST_STEPS if self.sums.weight > FAR_OFF * self.past_sums.weight else 1):
+            tests = tuning.prior_tests(self.settings, self.table, self._rule(), sample, full)
+            earlier, self.prior = self.prior, self.prior.tested(tests, self.noise / self.mass)
+            if self.prior.distance(earlier) < 0.99 * LONGEST_TESTED_STEP:
+                self.unsettled = -UNTESTED_SHARE * self.all_sums.weight * len(sample.label) / full
+                return
+
+    def _learn(self, stretch: Stretch) -> None:
+        rule = self._rule()
+        haste = tuning.haste(rule, self.noise / self.mass, self.per_row)
+        found = walked(self.table, rule, stretch, haste, self.settings.fit_intercept)
+        self.table, self.intercept, self.mass = found.table, found.intercept, found.mass
+        self.noise, self.seen = self.noise + found.noise, self.seen + len(stretch.label)
+
+    def _outcome(self, followed: Array) -> Memory | None:
+        """Each row's loss is from just before it was learned."""
+        family, rows = self.settings.family, self.rows
+        null = rowwise.null_model(family, rows.label, rows.weight, rows.offset, self.null_intercept)
+        self.sums = Sums._make(self.sums[: -len(null)] + null)
+        losses = family.loss(rows.label, rows.eta)
+        if not limits.suits_loss(self, loss := dot(rows.weight, losses)):
+            return None
+        if self.before:
+            self.passes.scores = score(family, rows.label, rows.own_weight, rows.eta, losses)
+        return self.remembered(self.table, self.prior, loss, 0.0, followed, rule=self._rule())
