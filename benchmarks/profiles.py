@@ -20,10 +20,14 @@ METHOD = """
 Microseconds a batch of `partial_fit`, on one thread, by stage. Each stage is timed around its
 functions, less the stages within them, in the quickest of three streams. The last two rows are
 scikit-learn's SGD on the same batches, and the time that the target against it would allow.
+The wide problem is zipf. Its logistic walk finds η and the gradient as it steps each term.
 """
 STAGES = {
     "Screening (the first read from memory)": ["reduction.task:Task._screened"],
-    "Listing the batch's terms": [
+    "Listing the batch's terms, or ordering its rows": [
+        "wide.walk.gathered:Gather.__call__",
+        "wide.walk.stretch:Ordered.__init__",
+        "wide.walk.stretch:Ordered.stretch",
         "wide.measures:Survey.__call__",
         "wide.keys:Keys.of",
         "wide.layout:Layout._entries",
@@ -38,9 +42,11 @@ STAGES = {
         "reduction.measures:AboutLabels.__call__",
         "reduction.measures:AtCoefficients.__call__",
         "wide.measures:AtValues.__call__",
+        "wide.walk.learner:Walk._outcome",
     ],
     "Reading, stepping and writing each term": [
         "wide.sweep:Sweep.run",
+        "wide.walk.learner:Walk._learn",
         "wide.table:Table.values",
         "wide.table:Table.read",
         "wide.table:Table.updated",
@@ -88,10 +94,13 @@ def cases():
             problem = generated(family, size * count, width)
             peer = partial(peers.scikit_learn_sgd, problem, size, scale=False)
             yield f"{size:,} × {width}, {kind}", partial(ours, problem, size), peer, count, target
-    for name in ("zipf", "uniform"):
-        stream = wide.batches(*getattr(wide_problems, name)(), wide.BATCH)
-        learners = (partial(learn, stream) for learn in (wide.ours, wide.scikit_learn))
-        yield f"{wide.BATCH:,} wide, {name}", *learners, len(stream), 2
+    stream = wide.batches(*wide_problems.zipf(), wide.BATCH)
+    for kind, pair in (
+        ("linear", (wide.least_squares, wide.scikit_learn_squares)),
+        ("logistic", (wide.ours, wide.scikit_learn)),
+    ):
+        learners = (partial(learn, stream) for learn in pair)
+        yield f"{wide.BATCH:,} wide, {kind}", *learners, len(stream), 2
 
 
 def main():

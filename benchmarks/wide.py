@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 from vowpalwabbit import Workspace
@@ -32,13 +32,17 @@ Log loss is on 50,000 further rows. `benchmarks/wide_problems.py` defines them.
 
 The first table feeds `partial_fit` the same CSR batches of 10,000 rows as
 `SGDClassifier(loss="log_loss")`, both on one thread. Vowpal Wabbit
-(`-b 20 --loss_function logistic`) reads its cache file. Each time is the best of three, taken in
+(`-b 20 --loss_function logistic`) reads its cache file. Each time is the best of five, taken in
 turn, after Numba has compiled. The targets are 4x Vowpal Wabbit and 2x scikit-learn. The floor
 is one gradient a batch in SciPy, with no curvature, step, score or check.
 
-The second table gives held-out log loss by rows in a batch × partitions. Partitions are reduced
-apart in one process, and tasks and summaries are pickled as on Spark. The third gives the peak of
-memory allocated beyond the batches (`tracemalloc`), in MB, by rows in a batch.
+The second table has the speed against scikit-learn at other sizes of batch, and that of least
+squares on the same labels, which takes passes, against `SGDRegressor`; each is the best of two.
+
+The third gives held-out log loss by rows in a batch × partitions. Several partitions are reduced
+apart in one process, and tasks and summaries are pickled as on Spark. At 500,000 × 64 the rows
+are too many to gather, and are learned by passes. The fourth gives the peak of memory allocated
+beyond the batches (`tracemalloc`), in MB, by rows in a batch.
 """
 
 
@@ -46,11 +50,14 @@ def batches(X, y, size):
     return [(X[at : at + size], y[at : at + size]) for at in range(0, len(y), size)]
 
 
-def ours(stream):
-    model = StreamingGLM("binomial")
+def ours(stream, family="binomial"):
+    model = StreamingGLM(family)
     for batch in stream:
         model.partial_fit(*batch)
     return model.predict
+
+
+least_squares = partial(ours, family="gaussian")
 
 
 def scikit_learn(stream):
@@ -58,6 +65,12 @@ def scikit_learn(stream):
     for batch in stream:
         model.partial_fit(*batch, classes=[0, 1])
     return lambda X: model.predict_proba(X)[:, 1]
+
+
+def scikit_learn_squares(stream):
+    model = SGDRegressor(random_state=0)
+    for batch in stream:
+        model.partial_fit(*batch)
 
 
 def floor(stream):
@@ -89,25 +102,37 @@ def cached_for_vowpal_wabbit(X, y, folder):
 
 
 def race(X, y, loss):
-    stream, small = batches(X, y, BATCH), batches(X, y, 1000)
+    stream = batches(X, y, BATCH)
     with tempfile.TemporaryDirectory() as folder:
         learners = {
             "ours": partial(ours, stream),
             "VW": cached_for_vowpal_wabbit(X, y, folder),
             "scikit-learn": partial(scikit_learn, stream),
         }
-        seconds, models = best_seconds({**learners, "floor": partial(floor, stream)}, rounds=3)
-    often, _ = best_seconds({learn: partial(learn, small) for learn in (ours, scikit_learn)}, 1)
+        seconds, models = best_seconds({**learners, "floor": partial(floor, stream)}, rounds=5)
     return {
         "million rows/s": len(y) / seconds["ours"] / 1e6,
         "vs floor": times(seconds["floor"] / seconds["ours"]),
         **{f"vs {peer}": times(seconds[peer] / seconds["ours"], aim) for peer, aim in AIMS.items()},
-        "vs scikit-learn, batches of 1,000": times(often[scikit_learn] / often[ours], 2),
         **{f"log loss, {name}": loss(models[name]) for name in learners},
     }
 
 
+def other_races(X, y):
+    def ratio(size, own, peer):
+        stream = batches(X, y, size)
+        seconds, _ = best_seconds({learn: partial(learn, stream) for learn in (own, peer)}, 2)
+        return times(seconds[peer] / seconds[own], 2)
+
+    return {
+        **{f"{size:,}": ratio(size, ours, scikit_learn) for size in (1000, 100_000, 500_000)},
+        f"{BATCH:,}, least squares": ratio(BATCH, least_squares, scikit_learn_squares),
+    }
+
+
 def partitioned(stream, count):
+    if count == 1:
+        return ours(stream)
     state = State(StreamingGLM("binomial").settings())
     for batch in stream:
         state = learning.update(state, Partitioned(state.settings, *batch, count))
@@ -130,7 +155,9 @@ def measure(name):
         f"{size:,}": round(peak_megabytes(partial(ours, batches(X, y, size))))
         for size in (BATCH, 100_000, 500_000)
     }
-    return [{"problem": name, **row} for row in (speed, quality, memory)]
+    whole = partial(least_squares, batches(X, y, 500_000))
+    memory["500,000, least squares"] = round(peak_megabytes(whole))
+    return [{"problem": name, **row} for row in (speed, other_races(X, y), quality, memory)]
 
 
 if __name__ == "__main__":
