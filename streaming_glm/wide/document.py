@@ -33,7 +33,7 @@ def written(estimate: Estimate) -> dict[str, Any]:
         "followed": memory.followed.tolist(),
         "unsettled": memory.unsettled,
         "share": memory.share,
-        **({"rule": memory.rule._asdict()} if memory.rule else {}),
+        **({"rule": memory.rule._asdict(), "respite": memory.respite} if memory.rule else {}),
         "exact": estimate.is_exact,
         "converged": estimate.converged,
     }
@@ -61,5 +61,6 @@ def read(document: dict[str, Any]) -> Estimate:
         document["unsettled"],
         document["share"],
         rule and Rule(**{name: float(value) for name, value in rule.items()}),
+        document["respite"] if rule else 0.0,
     )
     return WideEstimate(memory, document["exact"], document["converged"])

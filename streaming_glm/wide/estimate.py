@@ -33,10 +33,10 @@ class Memory:
     noise: float  # see TermSums
     null_intercept: float
     followed: Array  # the keys of the terms whose coefficients the history follows
-    # The weight learned since every term was last solved for, or since a walk's prior was due.
-    unsettled: float = 0.0
+    unsettled: float = 0.0  # the weight learned since every term was last solved for
     share: float = 1.0  # of a whole step, which has lately been the best length
     rule: Rule | None = None  # set while the table is a walk's
+    respite: float = 0.0  # the weight that a walk may learn before it tests its prior again
 
     def values(self, keys: Array) -> Array:
         if self.rule is None:

@@ -83,7 +83,7 @@ class Diagonal(Solver):
         keys, whole = memory.table.keys(), Whole.of(self.settings, memory.sums, rule.mass)
         table = Table(memory.keys.count, keys, rule.read(memory.table, keys))
         prior = replace(memory.prior, strengths=memory.prior.strengths * rule.unit / whole.unit)
-        return replace(memory, table=table, prior=prior, unsettled=0.0, rule=None)
+        return replace(memory, table=table, prior=prior, unsettled=0.0, rule=None, respite=0.0)
 
     def fit(self, passes: Passes, resume: Estimate | None, on_pass: OnPass) -> Estimate | None:
         batch = Batch.of(self.settings, passes, None)

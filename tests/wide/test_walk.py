@@ -19,7 +19,7 @@ from sklearn.metrics import log_loss
 from streaming_glm import StreamingGLM, learning
 from streaming_glm.errors import DataError
 from streaming_glm.state import State
-from tests.wide.problems import WIDTH, Partitioned, logistic, sparse_rows, streamed
+from tests.wide.problems import EITHER_WAY, WIDTH, Partitioned, logistic, sparse_rows, streamed
 
 TRAIN, TEST = slice(20_000), slice(20_000, None)
 
@@ -86,12 +86,57 @@ def test_a_rare_class(heavy):
     assert excess(model, X, y, weight, strengths=(0.003, 0.01, 0.03, 0.1, 0.25)) < 0.03
 
 
+@pytest.mark.parametrize("heavy", [slice(1000), slice(-1000, None)])
+def test_one_heavy_batch_is_not_overfitted(heavy):
+    X, y = logistic(30_000)
+    weight = np.ones(20_000)
+    weight[heavy] = 100
+    model = streamed(StreamingGLM("binomial"), 1000, X[TRAIN], y[TRAIN], weight)
+    assert walks(model)
+    assert excess(model, X, y, np.append(weight, np.ones(10_000)), (0.001, 0.003, 0.01)) < 0.02
+
+
 def test_flags_that_most_rows_hold():
     flags = np.random.default_rng(1).random((30_000, 4)) < 0.8
     X, y = beside_sparse(flags * 1.0, flags @ [1.5, -1.5, 1, -1])
     model = streamed(StreamingGLM("binomial"), 2000, X[TRAIN], y[TRAIN])
     assert walks(model)
     assert excess(model, X, y) < 0.015
+
+
+def test_a_flag_with_which_a_hash_collides_is_still_a_flag():
+    flags = (np.random.default_rng(1).random((4000, 1)) < 0.95) * 1.0
+    flags[::1000] = 2
+    assert walks(streamed(StreamingGLM("binomial"), 1000, *beside_sparse(flags, 0)))
+
+
+@pytest.mark.parametrize("value", [1e3, 1e6])
+def test_a_few_wild_values_do_no_lasting_harm(value):
+    X, y = logistic(30_000)
+    wild = X[TRAIN]
+    wild.data[np.random.default_rng(1).choice(wild.nnz, 20)] = value
+    model = streamed(StreamingGLM("binomial"), 1000, wild, y[TRAIN])
+    clean = LogisticRegression(C=0.25).fit(X[TRAIN], y[TRAIN])
+    best = log_loss(y[TEST], clean.predict_proba(X[TEST]))
+    assert log_loss(y[TEST], model.predict(X[TEST])) < 1.05 * best
+
+
+@pytest.mark.parametrize(("size", "half_life"), [(2000, 400), (1000, 1000), (40, 5)])
+def test_a_short_half_life_does_not_weaken_the_prior(size, half_life):
+    X, y = logistic(30_000)
+    model, by_passes = (
+        streamed(StreamingGLM("binomial", half_life=half_life, **way), size, X[TRAIN], y[TRAIN])
+        for way in EITHER_WAY
+    )
+    assert walks(model)
+    ours, other = (log_loss(y[TEST], each.predict(X[TEST])) for each in (model, by_passes))
+    assert ours < 1.02 * other
+
+
+def test_a_measurement_that_some_rows_lack_is_left_to_passes():
+    rng = np.random.default_rng(1)
+    ages = rng.normal(40, 10, (2000, 1)) * (rng.random((2000, 1)) < 0.75)
+    assert not walks(StreamingGLM("binomial").partial_fit(*beside_sparse(ages, 0)))
 
 
 def test_an_offset_is_not_learned_again():

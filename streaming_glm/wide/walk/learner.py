@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from streaming_glm.arrays import Array
@@ -48,12 +50,13 @@ class Walk(Totals):
         self.all_sums, self.seen = self.past_sums.merge(sums), self.past_sums.rows
         self.per_row = max(rows.matrix.nnz / len(rows), 1.0)
         # A row's curvature is taken at even odds, so that a rare class does not weaken the prior.
-        self.unit = self.all_sums.weight / self.all_sums.rows / 4
+        self.unit = sums.weight / sums.rows / 4
         if before is None:
             self._begin()
         else:
             assert before.rule is not None
             self._go_on(before.rule)
+        self.respite = self.decay * before.respite - sums.weight if before else 0.0
 
     def _begin(self) -> None:
         sums, first, entries = self.sums, FIRST_ROWS * self.per_row, self.rows.matrix.nnz
@@ -71,59 +74,74 @@ class Walk(Totals):
 
     def _go_on(self, rule: Rule) -> None:
         self.intercept, self.usual_size, self.assumed_mass = rule.intercept, rule.usual_size, 0.0
+        # Heavy batches count for more, since it is their noise that the prior must hold down.
+        self.unit = rule.unit + (self.unit - rule.unit) * self.sums.weight / self.all_sums.weight
         self.mass = max(self.decay * rule.mass, self.prior.first * self.unit)
         self.table = self.table.ready_for(self.rows.matrix.nnz)
 
     def memory(self) -> Memory | None:
         """With the batch learned. None if it is beyond a walk's limits."""
-        rows, before = self.rows, self.before
-        if not limits.suits_batch(self, rows):
+        if not limits.suits_batch(self, self.rows):
             return None
-        stretch = rows.stretch(0, stop := self._next_stop(0))
-        is_due = self.unsettled >= 0 or self.seen < ALWAYS_TESTED_ROWS
-        if before and is_due:  # rows of one batch are often alike, so only the past is a fair test
-            self._test_prior(stretch)
-        self._learn(stretch)
-        sampled = stretch.head(SAMPLED_ROWS).keys
-        if is_due and not self._inspect(self.table.read(sampled)):
-            return None
-        while stop < len(rows):
-            stretch = rows.stretch(stop, stop := self._next_stop(stop))
+        stretches, before = self._stretches(), self.before
+        first, is_due = next(stretches), self.respite <= 0 or self.seen < ALWAYS_TESTED_ROWS
+        if before and before.rule and is_due:
+            # Rows of one batch are often alike, so the fair test is of the model that served.
+            self._test_prior(before.table, before.rule, first)
+        self._learn(first)
+        sampled = first.head(SAMPLED_ROWS).keys
+        if is_due:
+            fields = self.table.read(sampled)
+            if limits.has_dense_term(fields, self.mass - self.assumed_mass):
+                return None
+            self._learn_size(fields)
+        for stretch in stretches:
             if self.is_most:
-                self._test_prior(stretch)
+                self._test_prior(self.table, self._rule(), stretch)
             self._learn(stretch)
         if before:
             return self._outcome(before.followed)
         keys = np.union1d(np.zeros(1, np.int32), sampled)
         return self._outcome(most_held(keys, self.table.read(keys)))
 
-    def _inspect(self, fields: Array) -> bool:
-        """Learns the usual size of a term from some, and tells whether they suit a walk."""
-        size = usual_size(fields[SQUARES], fields[MASS], whole_of(self._rule(), self.mass))
-        share = min(len(self.rows) / SAMPLED_ROWS, 1.0) if size else 0.0
-        self.usual_size = self.usual_size ** (1 - share) * size**share
-        return not limits.has_dense_term(fields, self.mass - self.assumed_mass)
-
-    def _next_stop(self, start: int) -> int:
-        length = 1 + STRETCH_ENTRIES / (self.per_row + LANES)
-        if self.is_most:
-            length = min(max(YOUNG_ROWS, self.seen), length)
-        return len(self.rows) if len(self.rows) - start < 1.5 * length else start + int(length)
+    def _stretches(self) -> Iterator[Stretch]:
+        start, end, most = 0, len(self.rows), 1 + STRETCH_ENTRIES / (self.per_row + LANES)
+        while start < end:
+            length = min(max(YOUNG_ROWS, self.seen), most) if self.is_most else most
+            stop = end if end - start < 1.5 * length else start + int(length)
+            yield self.rows.stretch(start, stop)
+            start = stop
 
     def _rule(self) -> Rule:
         penalty, ratio = (self.settings.alpha or 0.0) * self.all_sums.weight, self.settings.l1_ratio
-        masses = self.mass, self.mass / max(self.seen, self.mass / self.unit), self.unit
-        penalties = *(self.prior.strengths * self.unit), penalty * (1 - ratio), penalty * ratio
-        return Rule(*map(float, (self.intercept, self.usual_size, *masses, *penalties)))
+        common, own = (self.prior.strengths * self.unit).tolist()
+        return Rule(
+            intercept=self.intercept,
+            usual_size=self.usual_size,
+            mass=self.mass,
+            row_mass=self.mass / max(self.seen, self.mass / self.unit),
+            unit=self.unit,
+            common_prior=common,
+            own_prior=own,
+            ridge=penalty * (1 - ratio),
+            l1=penalty * ratio,
+        )
 
-    def _test_prior(self, stretch: Stretch) -> None:
+    def _learn_size(self, fields: Array) -> None:
+        size = usual_size(fields[SQUARES], fields[MASS], whole_of(self._rule(), self.mass))
+        share = min(len(self.rows) / SAMPLED_ROWS, 1.0) if size else 0.0
+        self.usual_size = self.usual_size ** (1 - share) * size**share
+
+    def _test_prior(self, table: Table, rule: Rule, stretch: Stretch) -> None:
         """Moves it towards what would predict the first of these rows best."""
         sample = stretch.head(full := tuning.full_test(self.seen))
         for _ in range(MOST_STEPS if self.sums.weight > FAR_OFF * self.past_sums.weight else 1):
-            tests = tuning.prior_tests(self.settings, self.table, self._rule(), sample, full)
+            common, own = (self.prior.strengths * rule.unit).tolist()
+            rule = rule._replace(common_prior=common, own_prior=own)
+            tests = tuning.prior_tests(self.settings, table, rule, sample, full)
             earlier, self.prior = self.prior, self.prior.tested(tests, self.noise / self.mass)
             if self.prior.distance(earlier) < 0.99 * LONGEST_TESTED_STEP:
-                self.unsettled = -UNTESTED_SHARE * self.all_sums.weight * len(sample.label) / full
+                self.respite = UNTESTED_SHARE * self.all_sums.weight * len(sample.label) / full
                 return
 
     def _learn(self, stretch: Stretch) -> None:
@@ -137,10 +155,13 @@ class Walk(Totals):
         """Each row's loss is from just before it was learned."""
         family, rows = self.settings.family, self.rows
         null = rowwise.null_model(family, rows.label, rows.weight, rows.offset, self.null_intercept)
-        self.sums = Sums._make(self.sums[: -len(null)] + null)
+        self.sums = self.sums._replace(
+            null_loss=null[0], null_gradient=null[1], null_curvature=null[2]
+        )
         losses = family.loss(rows.label, rows.eta)
         if not limits.suits_loss(self, loss := dot(rows.weight, losses)):
             return None
         if self.before:
             self.passes.scores = score(family, rows.label, rows.own_weight, rows.eta, losses)
-        return self.remembered(self.table, self.prior, loss, 0.0, followed, rule=self._rule())
+        own = {"rule": self._rule(), "respite": max(self.respite, 0.0)}
+        return self.remembered(self.table, self.prior, loss, 0.0, followed, **own)

@@ -17,7 +17,9 @@ from streaming_glm.wide.store import MASS, SQUARES, TOTAL
 from streaming_glm.wide.totals import Totals
 from streaming_glm.wide.walk.stretch import Ordered
 
-DENSE = 0.9  # of the rows
+# A term is dense if the first share of rows hold it, or the second and its values are alike.
+DENSE, FREQUENT, ALIKE = 0.9, 0.6, 0.88  # the last is their squared mean over their mean square
+FLAG = 0.02  # by how much the mean square of ones may be off, since hashes collide
 STRONG = 0.6  # of the loss of an intercept alone
 LEAST_FIRST_ROWS = 32  # fewer cannot show which terms are dense
 LEVEL_SHIFT, LEVEL_SHIFT_ROWS = 1.5, 25  # in η, and how many rows must show it
@@ -51,9 +53,12 @@ def suits_loss(totals: Totals, loss: float) -> bool:
 
 @kernel
 def has_dense_term(fields: Array, all_mass: float) -> bool:
-    """A measurement in nearly every row must be centred, and told apart from others like it."""
-    for at in np.flatnonzero(fields[MASS] > DENSE * all_mass):
+    """A measurement in most rows must be centred, and told apart from others like it."""
+    for at in np.flatnonzero(fields[MASS] > FREQUENT * all_mass):
         squares, total, mass = fields[SQUARES, at], fields[TOTAL, at], fields[MASS, at]
-        if not is_indicator(squares, total, mass) or squares >= LARGE**2 * mass:
+        is_flag = max(abs(squares - mass), abs(abs(total) - mass)) < FLAG * mass
+        if is_flag or (is_indicator(squares, total, mass) and squares < LARGE**2 * mass):
+            continue
+        if mass > DENSE * all_mass or total * total > ALIKE * squares * mass:
             return True
     return False

@@ -98,10 +98,10 @@ def _walk(
     outcome: Array,
 ) -> None:
     intercept, all_mass, noise = rule.intercept, rule.mass, 0.0
-    # A term first seen at a large value would otherwise leave nothing of its row to the others.
     most_doubt, stops = 1 / rule.own_prior, starts[1:]
     room = LANES * TOGETHER * np.max(stops - starts[:-1])
-    effects, levers, found = np.empty(room), np.empty(room), np.empty((TOGETHER, 2))
+    effects, levers = np.empty(room), np.empty(room)
+    doubts, gradients, curvatures = np.empty(TOGETHER), np.empty(TOGETHER), np.empty(TOGETHER)
     for first in range(0, len(label), TOGETHER):
         count, base = min(TOGETHER, len(label) - first), starts[np.uint64(first)]
         whole, give = whole_of(rule, all_mass), intercept_haste / all_mass
@@ -116,26 +116,27 @@ def _walk(
                 lanes.store(levers, group - base, x * pace)
                 is_free = 1.0 - (rule.l1 * rule.l1 > slope * slope)
                 product = product + x * value
-                doubt = doubt + is_free * pace * min(x * x * ease, most_doubt)
-            found[at, 0], found[at, 1] = lanes.total(product), lanes.total(doubt) + give
+                # A new term takes its size from this row, however large its value.
+                own = min(x * x * ease, most_doubt + 1e300 * mass)
+                doubt = doubt + is_free * pace * own
+            eta[np.uint64(first + at)] += intercept + lanes.total(product)
+            doubts[at] = give + lanes.total(doubt)
 
         pull = 0.0
         for at in range(count):
-            row, row_doubt = np.uint64(first + at), found[at, 1]
-            eta[row] += intercept + found[at, 0]
-            mean, own = 1 / (1 + np.exp(-eta[row])), weight_factor * weight[row]
-            gradient = own * (mean - label[row])
-            curvature = max(own * mean * (1 - mean), LEAST_CURVATURE_PER_SLOPE * abs(gradient))
-            left = 1 / max(
-                1 + curvature * row_doubt, abs(gradient) * row_doubt * (1 / LONGEST_MOVE)
-            )
-            found[at, 0], found[at, 1] = left * gradient, left * curvature
-            pull, all_mass = pull + left * gradient, all_mass + left * curvature
+            row = np.uint64(first + at)
+            mean, row_weight = 1 / (1 + np.exp(-eta[row])), weight_factor * weight[row]
+            gradient, curvature = row_weight * (mean - label[row]), row_weight * mean * (1 - mean)
+            curvature = max(curvature, LEAST_CURVATURE_PER_SLOPE * abs(gradient))
+            move = abs(gradient) * doubts[at]
+            left = 1 / max(1 + curvature * doubts[at], move * (1 / LONGEST_MOVE))
+            gradients[at], curvatures[at] = left * gradient, left * curvature
+            pull, all_mass = pull + gradients[at], all_mass + curvatures[at]
             noise += gradient * gradient
         intercept -= give * pull
 
         for at in range(count):
-            gradient, curvature = found[at, 0], found[at, 1]
+            gradient, curvature = gradients[at], curvatures[at]
             for group in range(starts[np.uint64(first + at)], stops[np.uint64(first + at)]):
                 x = lanes.load(values, group)
                 bend, is_held = curvature * x, x * x > 0.0

@@ -55,8 +55,10 @@ class Ordered:
         starts = _group_starts(matrix.indptr, self.order[own])
         size = LANES * int(starts[-1])
         keys, values = np.empty(size, np.int32), aligned(np.empty, size, 1).ravel()
-        entries = np.ascontiguousarray(matrix.indices), np.ascontiguousarray(matrix.data)
-        _copy(matrix.indptr, *entries, self.order[own], keys, values)
+        columns = np.ascontiguousarray(matrix.indices, np.result_type(matrix.indices, keys))
+        _copy(
+            matrix.indptr, columns, np.ascontiguousarray(matrix.data), self.order[own], keys, values
+        )
         return Stretch(starts, keys, values, self.label[own], self.weight[own], self.eta[own])
 
 
