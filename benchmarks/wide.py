@@ -37,7 +37,7 @@ turn, after Numba has compiled. The targets are 4x Vowpal Wabbit and 2x scikit-l
 is one gradient a batch in SciPy, with no curvature, step, score or check.
 
 The second table has the speed against scikit-learn at other sizes of batch, and that of least
-squares on the same labels, which takes passes, against `SGDRegressor`; each is the best of two.
+squares on the same labels, which takes passes, against `SGDRegressor`; each is the best of three.
 
 The third gives held-out log loss by rows in a batch × partitions. Several partitions are reduced
 apart in one process, and tasks and summaries are pickled as on Spark. At 500,000 × 64 the rows
@@ -121,7 +121,7 @@ def race(X, y, loss):
 def other_races(X, y):
     def ratio(size, own, peer):
         stream = batches(X, y, size)
-        seconds, _ = best_seconds({learn: partial(learn, stream) for learn in (own, peer)}, 2)
+        seconds, _ = best_seconds({learn: partial(learn, stream) for learn in (own, peer)}, 3)
         return times(seconds[peer] / seconds[own], 2)
 
     return {

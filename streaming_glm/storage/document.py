@@ -55,6 +55,8 @@ def read(document: Document) -> State:
         features = tuple(Feature(**feature) for feature in columns["features"])
         classes = settings.classes and settings.classes.settled
         columns = Columns(**{**columns, "features": features, "classes": classes})
+        if (document["estimate"] or {}).get("width", columns.width) != columns.width:
+            raise ValueError("its width does not match its columns")  # compiled loops trust it
     return State(
         settings,
         columns,

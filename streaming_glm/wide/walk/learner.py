@@ -134,7 +134,7 @@ class Walk(Totals):
 
     def _test_prior(self, table: Table, rule: Rule, stretch: Stretch) -> None:
         """Moves it towards what would predict the first of these rows best."""
-        sample = stretch.head(full := tuning.full_test(self.seen))
+        sample = stretch.head(full := tuning.full_test(self.all_sums.rows))
         for _ in range(MOST_STEPS if self.sums.weight > FAR_OFF * self.past_sums.weight else 1):
             common, own = (self.prior.strengths * rule.unit).tolist()
             rule = rule._replace(common_prior=common, own_prior=own)

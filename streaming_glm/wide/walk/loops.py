@@ -1,7 +1,7 @@
 """The compiled loops over a stretch of rows: one predicts them, and one learns them.
 
 To the second, a row's loss is a parabola about the η that the rows before it give. Its terms learn
-only the share of it that their own doubt leaves, as in assumed density filtering (Opper 1998).
+only the share of it that their own doubt leaves, as in assumed density filtering.
 """
 
 from __future__ import annotations

@@ -9,13 +9,13 @@ from streaming_glm.wide.walk.loops import foreseen
 from streaming_glm.wide.walk.rule import Rule
 from streaming_glm.wide.walk.stretch import Stretch
 
-TESTED_ROWS, TESTED_SHARE = 1000, 0.01  # a full test has so many rows, or this share of all
+TESTED_ROWS, TESTED_SHARE = 1000, 0.02  # a full test has so many rows, or this share of all
 MOST_HASTE = 4.0
 HASTY_MASS, LEAST_TERMS = 10.0, 10  # half of the haste needs this curvature for each term of a row
 
 
-def full_test(rows_seen: float) -> int:
-    return max(TESTED_ROWS, int(TESTED_SHARE * rows_seen))
+def full_test(all_rows: float) -> int:
+    return max(TESTED_ROWS, int(TESTED_SHARE * all_rows))
 
 
 def prior_tests(settings: Settings, table: Table, rule: Rule, sample: Stretch, full: int) -> Array:
