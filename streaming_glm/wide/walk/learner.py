@@ -95,9 +95,11 @@ class Walk(Totals):
             if limits.has_dense_term(fields, self.mass - self.assumed_mass):
                 return None
             self._learn_size(fields)
+        tested_at = 0.0
         for stretch in stretches:
-            if self.is_most:
+            if self.is_most and self.seen > (1 + UNTESTED_SHARE) * tested_at:
                 self._test_prior(self.table, self._rule(), stretch)
+                tested_at = self.seen
             self._learn(stretch)
         if before:
             return self._outcome(before.followed)
