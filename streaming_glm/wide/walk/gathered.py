@@ -1,6 +1,6 @@
 """A batch's rows, brought to the driver in their order however they were shared out.
 
-Sparse rows have about as many terms as entries, so they are smaller than the sums of those terms.
+Sparse rows have about as many terms as entries, so they are no larger than those terms' sums.
 """
 
 from __future__ import annotations

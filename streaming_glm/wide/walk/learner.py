@@ -17,14 +17,14 @@ from streaming_glm.wide.compiled import dot
 from streaming_glm.wide.estimate import Memory
 from streaming_glm.wide.keys import Keys
 from streaming_glm.wide.prior import FIRST_ROWS, LONGEST_TESTED_STEP, Prior
-from streaming_glm.wide.shape import Whole, usual_size
-from streaming_glm.wide.store import MASS, SQUARES
+from streaming_glm.wide.shape import Whole
+from streaming_glm.wide.store import MASS
 from streaming_glm.wide.table import Table
 from streaming_glm.wide.totals import Totals
 from streaming_glm.wide.walk import limits, tuning
 from streaming_glm.wide.walk.lanes import LANES
 from streaming_glm.wide.walk.loops import walked
-from streaming_glm.wide.walk.rule import Rule, whole_of
+from streaming_glm.wide.walk.rule import Rule, size_among
 from streaming_glm.wide.walk.stretch import Ordered, Stretch
 
 STRETCH_ENTRIES = 2**19
@@ -130,7 +130,7 @@ class Walk(Totals):
         )
 
     def _learn_size(self, fields: Array) -> None:
-        size = usual_size(fields[SQUARES], fields[MASS], whole_of(self._rule(), self.mass))
+        size = size_among(fields, self._rule())
         share = min(len(self.rows) / SAMPLED_ROWS, 1.0) if size else 0.0
         self.usual_size = self.usual_size ** (1 - share) * size**share
 

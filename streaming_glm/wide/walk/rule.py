@@ -13,7 +13,7 @@ import numpy as np
 from streaming_glm.arrays import Array
 from streaming_glm.jit import kernel
 from streaming_glm.wide.past import shrunk
-from streaming_glm.wide.shape import Whole, is_common, least_size
+from streaming_glm.wide.shape import Whole, is_common, least_size, usual_size
 from streaming_glm.wide.store import MASS, SLOPE, SQUARES, VALUE
 from streaming_glm.wide.table import Table
 from streaming_glm.wide.walk import lanes
@@ -46,7 +46,13 @@ class Rule(NamedTuple):
 
 @kernel
 def whole_of(rule: Rule, mass: float) -> Whole:
+    """For kernels only: Ctrl-C can crash Numba while it returns a named tuple to Python."""
     return Whole(mass, 0.0, rule.row_mass, rule.unit)
+
+
+@kernel
+def size_among(fields: Array, rule: Rule) -> float:
+    return usual_size(fields[SQUARES], fields[MASS], whole_of(rule, rule.mass))
 
 
 @kernel
