@@ -67,8 +67,10 @@ def matrix_of(matrix: Any) -> Any:
     if hasattr(matrix, "tocsr"):
         from scipy.sparse import csr_matrix
 
-        if type(matrix) is not csr_matrix or matrix.dtype != np.float64:
+        try:
             matrix = csr_matrix(matrix, dtype=np.float64)
+        except ValueError as error:
+            raise DataError(f"The sparse matrix is malformed: {error}.") from None
     else:
         matrix = _array(matrix)
         if matrix.shape == (0,):

@@ -27,10 +27,10 @@ LARGE = 100.0  # a smaller number is never shifted
 def sparse_numbers(block: Block) -> Any:
     """As a CSR matrix that the compiled loops can trust."""
     numbers = csr_matrix(block.matrix()) if block.is_dense else block.numbers
-    starts, columns, (rows, width) = numbers.indptr, numbers.indices, numbers.shape
-    fits = len(starts) == rows + 1 and starts[-1] <= len(columns) == len(numbers.data)
-    if not fits or starts[0] or (starts[1:] < starts[:-1]).any():
-        raise DataError("The sparse matrix is malformed: its rows' starts do not fit its entries.")
+    starts, columns, width = numbers.indptr, numbers.indices, numbers.shape[1]
+    # SciPy has checked the lengths, and the first and last start.
+    if (starts[1:] < starts[:-1]).any():
+        raise DataError("The sparse matrix is malformed: its rows' starts are not in order.")
     if len(columns) and columns.view(f"u{columns.itemsize}").max() >= width:  # or is negative
         raise DataError(f"A sparse row has an index outside its {width:,} columns.")
     return numbers

@@ -356,3 +356,14 @@ def test_a_malformed_matrix_is_refused(part, at, value, message):
     with pytest.raises(DataError, match=message):
         model.partial_fit(X, y)
     assert model.n_rows_ == 100
+
+
+@pytest.mark.parametrize("width", [50, WIDTH])
+def test_rows_that_end_past_their_entries_are_refused_at_any_width(width):
+    X, y = logistic(100, width)
+    model = StreamingGLM("binomial").partial_fit(X, y)
+    X.indptr[-1] = 10**8
+    with pytest.raises(DataError, match="malformed"):
+        model.predict(X)
+    with pytest.raises(DataError, match="malformed"):
+        model.partial_fit(X, y)
