@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from streaming_glm.arrays import Array
 from streaming_glm.design.columns import Columns
 from streaming_glm.reduction.evidence import Evidence
 from streaming_glm.solvers.passes import Passes
@@ -117,12 +118,13 @@ class Diagonal(Solver):
         whole = Whole.of(settings, memory.sums, memory.table.read(keys[:1])[MASS, 0])
         edges, values = memory.keys.edges(keys, columns), memory.table.values(keys)
         sweep = Sweep(memory.table, keys, edges, values, np.zeros((len(keys), 4)), whole, penalty)
-        memory = self._renewed(memory, sweep.run(memory.prior.strengths, 1.0).table, whole.row_mass)
+        table = sweep.run(memory.prior.strengths, 1.0).table
+        memory = self._renewed(memory, table, keys, whole.row_mass)
         return WideEstimate(memory, converged=before.converged)
 
-    def _renewed(self, memory: Memory, table: Table, row_mass: float) -> Memory:
+    def _renewed(self, memory: Memory, table: Table, keys: Array, row_mass: float) -> Memory:
         """With a table that has not faded, and without the terms that are forgotten."""
-        fields = table.read(keys := table.keys())
+        fields = table.read(keys)
         is_kept = (fields[MASS] >= FORGOTTEN_ROWS * row_mass) | (keys == 0)
         if self.settings.half_life is not None and not is_kept.all():
             keys, fields = keys[is_kept], np.ascontiguousarray(fields[:, is_kept])
@@ -133,9 +135,10 @@ class Diagonal(Solver):
         memory, settings = estimate.memory, self.settings
         has_faded = memory.table.scale < LEAST_SCALE
         if memory.rule:  # which takes both into account
-            if has_faded:
-                return WideEstimate(self._renewed(memory, memory.table, memory.rule.row_mass))
-            return estimate
+            if not has_faded:
+                return estimate
+            table = memory.table
+            return WideEstimate(self._renewed(memory, table, table.keys(), memory.rule.row_mass))
         is_moving = settings.alpha or settings.half_life is not None
         is_due = has_faded or memory.unsettled > UNSETTLED_SHARE * memory.sums.weight
         return self.resolve(columns, estimate) if is_moving and is_due else estimate

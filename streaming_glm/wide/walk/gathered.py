@@ -71,6 +71,6 @@ class Gathered(SentWhole):
 class Gather(Measure):
     def __call__(self, block: Block, weight: Array | None) -> tuple[Evidence, None]:
         assert block.label is not None
-        matrix = sparse_numbers(block).astype(float, copy=False)
+        matrix = sparse_numbers(block)
         rows = SparseRows(matrix, block.label, weight, block.weight, block.offset)
         return Evidence(plain_sums(block, weight), Gathered(matrix.nnz + len(block), (rows,))), None

@@ -40,6 +40,9 @@ class Ordered:
 
     def __init__(self, rows: SparseRows) -> None:
         self.matrix, count = rows.matrix, len(rows.label)
+        # As the compiled copy needs them, which they nearly always are.
+        columns, self._data = self.matrix.indices, np.ascontiguousarray(self.matrix.data, float)
+        self._columns = np.ascontiguousarray(columns, np.result_type(columns, np.int32))
         self.order = order = _spread_out(count)
         self.label, ones = rows.label[order], np.ones(count)
         self.weight = ones if rows.weight is None else rows.weight[order]
@@ -55,10 +58,7 @@ class Ordered:
         starts = _group_starts(matrix.indptr, self.order[own])
         size = LANES * int(starts[-1])
         keys, values = np.empty(size, np.int32), aligned(np.empty, size, 1).ravel()
-        columns = np.ascontiguousarray(matrix.indices, np.result_type(matrix.indices, keys))
-        _copy(
-            matrix.indptr, columns, np.ascontiguousarray(matrix.data), self.order[own], keys, values
-        )
+        _copy(matrix.indptr, self._columns, self._data, self.order[own], keys, values)
         return Stretch(starts, keys, values, self.label[own], self.weight[own], self.eta[own])
 
 
@@ -67,16 +67,7 @@ def _spread_out(count: int) -> Array:
     stride = int(GOLDEN * count)
     while gcd(stride, count) > 1:
         stride += 1
-    return _multiples(stride, count)
-
-
-@kernel
-def _multiples(stride: int, count: int) -> Array:
-    multiples, at = np.empty(count, np.intp), 0
-    for place in range(count):
-        multiples[place] = at
-        at += stride - count if at + stride >= count else stride
-    return multiples
+    return np.arange(count) * stride % count
 
 
 @kernel
